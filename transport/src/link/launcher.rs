@@ -1,0 +1,150 @@
+//! The back end for any command that gives a `sh` on its standard streams.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::{Channel, Dialer, Link, OpenError, process};
+use crate::shell::is_variable_name;
+use crate::worker::NotReady;
+use crate::{ConnectError, ConnectErrorKind};
+
+/// What any login has. These stay when a launcher hands its environment down.
+const BASIC_VARIABLES: &[&str] =
+    &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "PWD", "SHELL", "TMPDIR", "USER"];
+const SHELLS: &[&str] = &["sh", "ash", "bash", "dash"];
+
+#[derive(Clone)]
+pub(super) struct Launcher {
+    argv: Vec<String>,
+    /// Engines and kubectl find their daemon and their login through the environment.
+    needs_environment: bool,
+}
+
+impl Launcher {
+    /// `-i` keeps stdin open. `-t` is left out, since a terminal would merge and alter the streams.
+    pub fn engine(engine: &str, container: &str) -> Self {
+        Self::custom(&[engine, "exec", "-i", container].map(str::to_owned))
+    }
+
+    pub fn custom(words: &[String]) -> Self {
+        let mut argv = words.to_vec();
+        let last = argv.last().and_then(|word| word.rsplit('/').next());
+        // A container may be called `dash`, but then `-i` comes just before it.
+        let is_container =
+            argv.iter().nth_back(1).is_some_and(|word| word == "-i") && argv.len() > 3;
+        if is_container || !last.is_some_and(|name| SHELLS.contains(&name)) {
+            argv.push("sh".to_owned());
+        }
+        Self { argv, needs_environment: true }
+    }
+
+    pub fn local() -> Self {
+        Self { argv: vec!["/bin/sh".to_owned()], needs_environment: false }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.argv[0]);
+        command.args(&self.argv[1..]).env_clear();
+        let mut local_names = OsString::new();
+        for (name, value) in std::env::vars_os() {
+            let is_ours =
+                [b"KIMI_".as_slice(), b"REACH_"].iter().any(|p| name.as_bytes().starts_with(p));
+            if BASIC_VARIABLES.iter().any(|basic| name == *basic) {
+                command.env(name, value);
+            } else if self.needs_environment && !is_ours && is_variable_name(name.as_bytes()) {
+                local_names.extend([name.as_os_str(), " ".as_ref()]);
+                command.env(name, value);
+            }
+        }
+        // If this arrives, so did the rest, and the remote script unsets them all.
+        command.env("REACH_LOCAL_VARIABLES", local_names);
+        if !self.needs_environment {
+            command.current_dir(
+                std::env::home_dir().filter(|home| home.is_dir()).unwrap_or("/".into()),
+            );
+        }
+        command
+    }
+
+    fn name(&self) -> String {
+        format!("`{}`", crate::text::one_line(&self.argv.join(" ")))
+    }
+}
+
+impl Dialer for Launcher {
+    fn dial(&self, _may_prompt: bool) -> Result<Arc<dyn Link>, ConnectError> {
+        Ok(Arc::new(LauncherLink { launcher: self.clone(), alive: AtomicBool::new(true) }))
+    }
+}
+
+/// There is no connection to share, so this only groups channels that would fail together.
+struct LauncherLink {
+    launcher: Launcher,
+    alive: AtomicBool,
+}
+
+impl Link for LauncherLink {
+    fn open(&self) -> Result<Channel, OpenError> {
+        process::spawn_channel(self.launcher.command()).map_err(|error| {
+            let error = ConnectError::new(
+                ConnectErrorKind::Other,
+                &self.launcher.name(),
+                &error.to_string(),
+            );
+            OpenError::Failed(error.with_hint(format!(
+                "check that {} is installed and on PATH",
+                self.launcher.argv[0]
+            )))
+        })
+    }
+
+    fn explain(&self, not_ready: &NotReady) -> OpenError {
+        let (name, said) = (self.launcher.name(), crate::text::last_line(&not_ready.noise));
+        let names_sh =
+            said.split(|c: char| !c.is_alphanumeric() && c != '.').any(|word| word == "sh");
+        if not_ready.timed_out || names_sh {
+            return OpenError::Failed(super::no_shell(&name, not_ready));
+        }
+        let hint =
+            "the launcher must start `sh` without asking anything, and keep stdin open (`-i`)";
+        OpenError::Failed(ConnectError::new(ConnectErrorKind::Other, &name, &said).with_hint(hint))
+    }
+
+    fn is_alive(&self) -> bool {
+        self.alive.load(Ordering::Relaxed)
+    }
+
+    fn close(&self) {
+        self.alive.store(false, Ordering::Relaxed);
+    }
+
+    fn lost_a_channel(&self) {
+        self.close();
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(18)
+    }
+
+    fn is_launcher(&self) -> bool {
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sh_is_appended_unless_the_launcher_ends_in_a_shell() {
+        let custom = |line| Launcher::custom(&shlex::split(line).unwrap()).argv.join(" ");
+        assert_eq!(Launcher::engine("docker", "web").argv.join(" "), "docker exec -i web sh");
+        assert_eq!(Launcher::engine("podman", "dash").argv.join(" "), "podman exec -i dash sh");
+        assert_eq!(custom("kubectl exec -i pod --"), "kubectl exec -i pod -- sh");
+        assert_eq!(custom("chroot /jail /bin/sh"), "chroot /jail /bin/sh");
+    }
+}

@@ -1,0 +1,54 @@
+//! A channel that is a child process, as for OpenSSH and for launchers.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::{Channel, Handle};
+use crate::lock;
+
+/// How long a child whose streams have closed gets to exit by itself.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+/// Takes a child out of the terminal's reach: it gets no Ctrl-C, and cannot prompt inside the TUI.
+pub(super) fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: setsid is a bare system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
+}
+
+pub(super) fn spawn_channel(mut command: Command) -> io::Result<Channel> {
+    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+    rustix::io::ioctl_fionbio(&stdin.1, true)?;
+    super::widen(&stdout.0);
+    let child = detach(&mut command).stdin(stdin.0).stdout(stdout.1).stderr(stderr.1).spawn()?;
+    Ok(Channel {
+        stdin: File::from(OwnedFd::from(stdin.1)),
+        stdout: File::from(OwnedFd::from(stdout.0)),
+        stderr: File::from(OwnedFd::from(stderr.0)),
+        handle: Arc::new(Process(Mutex::new(child))),
+    })
+}
+
+struct Process(Mutex<Child>);
+
+impl Handle for Process {
+    fn abort(&self) {
+        let _ = lock(&self.0).kill();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let mut child = lock(&self.0);
+        let started = Instant::now();
+        while matches!(child.try_wait(), Ok(None)) && started.elapsed() < EXIT_GRACE {
+            std::thread::sleep(Duration::from_millis(1) + started.elapsed() / 4);
+        }
+        let _ = child.kill();
+        let _ = child.wait();
+    }
+}

@@ -1,0 +1,351 @@
+//! Keeps workers ready, on as many links as the demand needs and the server allows.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::link::{Dialer, Handle, Link, OpenError};
+use crate::relay::Spent;
+use crate::worker::Worker;
+use crate::{Cancel, ConnectError, ConnectErrorKind, RunError, lock};
+
+/// Starting a worker takes three round trips, and back-to-back commands use one in each.
+const SPARES: usize = 5;
+/// A refill waits this long, so that it does not compete for the CPU with a quick command.
+const REFILL_DELAY: Duration = Duration::from_millis(10);
+/// How long a command waits for a busy channel before another link is opened for it.
+const STARVED_AFTER: Duration = Duration::from_millis(100);
+/// How often a full server is asked again, for a channel or a connection.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// A server frees a channel slightly after we do, so a refusal soon stops being true.
+const REFUSAL_PAUSE: Duration = Duration::from_millis(20);
+/// This many refusals on a link with no channel open mean that the account gets none.
+const MOST_EMPTY_REFUSALS: u32 = 50;
+
+pub(crate) struct Pool {
+    dialer: Arc<dyn Dialer>,
+    farewell: String,
+    /// Shell text that sets the login environment, once that is known.
+    pub prelude: OnceLock<Vec<u8>>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    links: Vec<Lane>,
+    idle: VecDeque<(Worker, Arc<dyn Link>)>,
+    lingering: Vec<Lingering>,
+    /// Tickets of the commands that wait, oldest first.
+    queue: VecDeque<u64>,
+    next_ticket: u64,
+    /// The last failure, and the ticket before which every waiter gets it.
+    failure: Option<(u64, ConnectError)>,
+    starting: usize,
+    dialing: bool,
+    /// Another login would need a prompt, and trying again could get the user locked out.
+    one_link_only: bool,
+    refill_at: Option<Instant>,
+    relieve_at: Instant,
+    closed: bool,
+}
+
+/// A link, and what we have learnt of the server's `MaxSessions`.
+struct Lane {
+    link: Arc<dyn Link>,
+    /// Channels in any state, and those of them that the server granted.
+    open: usize,
+    granted: usize,
+    most_granted: usize,
+    refused_at: Option<Instant>,
+    empty_refusals: u32,
+}
+
+/// A finished channel that a background process keeps open.
+struct Lingering {
+    handle: Arc<dyn Handle>,
+    evicted: Arc<AtomicBool>,
+}
+
+impl Lane {
+    fn new(link: Arc<dyn Link>) -> Self {
+        Self { link, open: 0, granted: 0, most_granted: 0, refused_at: None, empty_refusals: 0 }
+    }
+
+    fn has_room(&self) -> bool {
+        self.refused_at
+            .is_none_or(|at| self.open < self.most_granted.max(1) && at.elapsed() >= REFUSAL_PAUSE)
+    }
+}
+
+impl State {
+    fn lane(&mut self, link: &Arc<dyn Link>) -> Option<&mut Lane> {
+        self.links.iter_mut().find(|lane| Arc::ptr_eq(&lane.link, link))
+    }
+
+    fn release(&mut self, link: &Arc<dyn Link>) {
+        if let Some(lane) = self.lane(link) {
+            lane.open -= 1;
+            lane.granted -= 1;
+        }
+    }
+
+    fn fail_waiters(&mut self, error: ConnectError) {
+        self.failure = Some((self.next_ticket, error));
+        self.queue.clear();
+        self.refill_at = None;
+    }
+}
+
+impl Pool {
+    pub fn start(dialer: Arc<dyn Dialer>, first: Arc<dyn Link>, farewell: String) -> Arc<Self> {
+        let state = State {
+            links: vec![Lane::new(first)],
+            idle: VecDeque::new(),
+            lingering: Vec::new(),
+            queue: VecDeque::new(),
+            next_ticket: 0,
+            failure: None,
+            starting: 0,
+            dialing: false,
+            one_link_only: false,
+            refill_at: None,
+            relieve_at: Instant::now(),
+            closed: false,
+        };
+        let (state, changed) = (Mutex::new(state), Condvar::new());
+        let pool = Arc::new(Self { dialer, farewell, prelude: OnceLock::new(), state, changed });
+        let manager = pool.clone();
+        thread::spawn(move || manager.manage());
+        pool
+    }
+
+    pub fn is_connected(&self) -> bool {
+        lock(&self.state).links.iter().any(|lane| lane.link.is_alive())
+    }
+
+    /// Waits for a worker, in order of arrival.
+    pub fn take(self: &Arc<Self>, cancel: &Cancel) -> Result<(Worker, Arc<dyn Link>), RunError> {
+        let mut state = lock(&self.state);
+        let ticket = state.next_ticket;
+        state.next_ticket += 1;
+        if state.queue.is_empty() {
+            state.relieve_at = Instant::now() + STARVED_AFTER;
+        }
+        state.queue.push_back(ticket);
+        let mut announced = false;
+        let taken = loop {
+            if cancel.is_cancelled() || state.closed {
+                break Err(RunError::Cancelled);
+            }
+            if let Some((_, error)) = state.failure.as_ref().filter(|(before, _)| ticket < *before)
+            {
+                break Err(RunError::NotStarted(error.clone()));
+            }
+            if state.queue.front() == Some(&ticket)
+                && let Some((worker, link)) = state.idle.pop_front()
+            {
+                if link.is_alive() && worker.is_waiting() {
+                    state.refill_at.get_or_insert(Instant::now() + REFILL_DELAY);
+                    break Ok((worker, link));
+                }
+                state.release(&link);
+                thread::spawn(move || worker.dismiss());
+                announced = false;
+                continue;
+            }
+            if !std::mem::replace(&mut announced, true) {
+                self.changed.notify_all();
+            }
+            state = self.wait(state, Some(STARVED_AFTER));
+        };
+        state.queue.retain(|&other| other != ticket);
+        self.changed.notify_all();
+        taken
+    }
+
+    /// Takes a used channel back. Its place is free once the far side has closed it.
+    pub fn retire(self: &Arc<Self>, spent: Spent, link: Arc<dyn Link>) {
+        let pool = self.clone();
+        thread::spawn(move || {
+            let evicted = Arc::new(AtomicBool::new(false));
+            let lingering = Lingering { handle: spent.handle.clone(), evicted: evicted.clone() };
+            lock(&pool.state).lingering.push(lingering);
+            let handle = spent.handle.clone();
+            spent.drain(|| evicted.load(Ordering::Relaxed));
+            lock(&pool.state).lingering.retain(|other| !Arc::ptr_eq(&other.evicted, &evicted));
+            drop(handle);
+            let mut state = lock(&pool.state);
+            state.release(&link);
+            state.refill_at.get_or_insert_with(Instant::now);
+            pool.changed.notify_all();
+        });
+    }
+
+    pub fn close(&self) {
+        let mut state = lock(&self.state);
+        state.closed = true;
+        let (idle, links) = (std::mem::take(&mut state.idle), std::mem::take(&mut state.links));
+        self.changed.notify_all();
+        drop(state);
+        links.iter().for_each(|lane| lane.link.close());
+        thread::scope(|scope| {
+            for (worker, _) in idle {
+                scope.spawn(|| worker.dismiss());
+            }
+        });
+    }
+
+    fn wait<'a>(
+        &self,
+        state: MutexGuard<'a, State>,
+        limit: Option<Duration>,
+    ) -> MutexGuard<'a, State> {
+        match limit {
+            None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+            Some(limit) => {
+                self.changed.wait_timeout(state, limit).unwrap_or_else(PoisonError::into_inner).0
+            }
+        }
+    }
+
+    fn manage(self: Arc<Self>) {
+        let mut state = lock(&self.state);
+        while !state.closed {
+            self.drop_useless_links(&mut state);
+            let refill_is_due = state.refill_at.is_some_and(|at| at <= Instant::now());
+            let waiting = state.queue.len();
+            if refill_is_due || waiting > state.idle.len() {
+                while state.idle.len() + state.starting < waiting + SPARES
+                    && let Some(index) = state.links.iter().position(Lane::has_room)
+                {
+                    self.start_worker(&mut state, index);
+                }
+                let is_pausing = |lane: &Lane| lane.open < lane.most_granted && !lane.has_room();
+                state.refill_at =
+                    state.links.iter().any(is_pausing).then(|| Instant::now() + REFUSAL_PAUSE);
+            }
+            if waiting > state.idle.len() && state.starting == 0 && !state.dialing {
+                self.relieve(&mut state);
+            }
+            let limit = match state.refill_at {
+                _ if waiting > 0 => Some(REFUSAL_PAUSE),
+                at => at.map(|at| at.saturating_duration_since(Instant::now())),
+            };
+            state = self.wait(state, limit);
+        }
+    }
+
+    /// Dead links, and further ones that a burst of commands no longer needs.
+    fn drop_useless_links(&self, state: &mut State) {
+        let (mut has_one, is_quiet) = (false, state.queue.is_empty());
+        let useless = state.links.extract_if(.., |lane| {
+            !lane.link.is_alive()
+                || (std::mem::replace(&mut has_one, true) && is_quiet && lane.open == 0)
+        });
+        for lane in useless {
+            thread::spawn(move || lane.link.close());
+        }
+        let (idle, stale) = state.idle.drain(..).partition(|(_, link)| link.is_alive());
+        state.idle = idle;
+        for (worker, _) in stale {
+            thread::spawn(move || worker.dismiss());
+        }
+    }
+
+    /// Finds a way for commands that wait while no worker is on its way.
+    fn relieve(self: &Arc<Self>, state: &mut State) {
+        if state.links.is_empty() {
+            return self.dial(state);
+        }
+        if Instant::now() < state.relieve_at {
+            return;
+        }
+        state.relieve_at = Instant::now() + RETRY_INTERVAL;
+        if state.one_link_only {
+            self.make_room(state);
+        } else {
+            self.dial(state);
+        }
+    }
+
+    /// The last resort: gives up a background process's output, and asks the server again.
+    fn make_room(self: &Arc<Self>, state: &mut State) {
+        if !state.lingering.is_empty() {
+            let oldest = state.lingering.remove(0);
+            oldest.evicted.store(true, Ordering::Relaxed);
+            oldest.handle.abort();
+        } else if !state.links.is_empty() {
+            self.start_worker(state, 0);
+        }
+    }
+
+    fn dial(self: &Arc<Self>, state: &mut State) {
+        state.dialing = true;
+        let pool = self.clone();
+        thread::spawn(move || {
+            let dialled = pool.dialer.dial(false);
+            let mut state = lock(&pool.state);
+            state.dialing = false;
+            match dialled {
+                Ok(link) if state.closed => link.close(),
+                Ok(link) => state.links.push(Lane::new(link)),
+                Err(error) if state.links.is_empty() => state.fail_waiters(error),
+                Err(error) => {
+                    state.one_link_only = error.kind == ConnectErrorKind::Login;
+                    pool.make_room(&mut state);
+                }
+            }
+            pool.changed.notify_all();
+        });
+    }
+
+    fn start_worker(self: &Arc<Self>, state: &mut State, lane: usize) {
+        state.starting += 1;
+        state.links[lane].open += 1;
+        let (pool, link) = (self.clone(), state.links[lane].link.clone());
+        thread::spawn(move || {
+            let prelude = pool.prelude.get().map_or(&[][..], Vec::as_slice);
+            let started = link.open().and_then(|channel| {
+                Worker::start(channel, prelude, &pool.farewell, link.patience())
+                    .map_err(|not_ready| link.explain(&not_ready))
+            });
+            pool.record_start(link, started);
+            pool.changed.notify_all();
+        });
+    }
+
+    fn record_start(&self, link: Arc<dyn Link>, started: Result<Worker, OpenError>) {
+        let mut state = lock(&self.state);
+        state.starting -= 1;
+        let Some(lane) = state.lane(&link) else {
+            drop(state);
+            return started.map_or((), Worker::dismiss);
+        };
+        let error = match started {
+            Ok(worker) => {
+                lane.granted += 1;
+                lane.most_granted = lane.most_granted.max(lane.granted);
+                lane.empty_refusals = 0;
+                state.relieve_at = Instant::now() + STARVED_AFTER;
+                return state.idle.push_back((worker, link));
+            }
+            Err(error) => error,
+        };
+        lane.open -= 1;
+        match error {
+            OpenError::Refused(error) => {
+                lane.refused_at = Some(Instant::now());
+                lane.empty_refusals += u32::from(lane.open == 0);
+                if lane.empty_refusals >= MOST_EMPTY_REFUSALS {
+                    lane.empty_refusals = 0;
+                    state.fail_waiters(error);
+                }
+            }
+            // A link that worked before is replaced; one that never did would be dialled forever.
+            OpenError::Failed(_) if !link.is_alive() && lane.most_granted > 0 => {}
+            OpenError::Failed(error) => state.fail_waiters(error),
+        }
+    }
+}

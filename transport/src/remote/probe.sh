@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# Describes the target, then lets the user's shell show its environment.
+# $1 is the workspace as typed, $2 a token that opens each section. Fields end in NUL.
+
+case $1 in
+  '') workspace=. ;;
+  \~ | \~/*) workspace=$HOME${1#\~} ;;
+  /*) workspace=$1 ;;
+  *) workspace=./$1 ;;
+esac
+cd -P "$workspace" 2>/dev/null && workspace=$PWD || workspace=
+
+# shellcheck disable=SC1091
+release=$(. /etc/os-release && echo "$PRETTY_NAME") 2>/dev/null
+printf '%s\000' "$2facts" "$workspace" "$(uname -n)" "$(uname -s)" "$(uname -m)" "$(uname -r)" \
+  "$release" "$(command -v bash || command -v sh)" "$(cd -P "${HOME:-/}" && pwd)" "$2end"
+[ -n "$workspace" ] || exit 0
+
+# One line, because csh cannot quote more.
+# shellcheck disable=SC2016,SC2089
+REACH_DUMP='printf "\000%s\000" "${REACH_TOKEN}env"; for n in $(env | LC_ALL=C sed -n "s/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p"); do eval "[ -z \"\${$n+x}\" ] || printf \"%s\\\\000\" \"$n=\$$n\""; done; printf "%s\000" "${REACH_TOKEN}end"'
+REACH_TOKEN=$2
+# shellcheck disable=SC2090
+export REACH_DUMP REACH_TOKEN
+sh -c "$REACH_DUMP"
+
+# A login shell reads .profile, and an interactive one the part of .bashrc that nvm edits.
+# csh accepts -l only as its sole option, so the commands arrive on stdin. Each dump stands by
+# itself, in case a later start-up file hangs.
+[ -x "${SHELL-}" ] || SHELL=$(command -v bash || command -v sh)
+export SHELL
+cd "${HOME:-/}" 2>/dev/null || :
+# shellcheck disable=SC2016
+printf '%s\n' 'sh -c "$REACH_DUMP"; exec "$SHELL" -i -c '\''exec sh -c "$REACH_DUMP"'\'' </dev/null' |
+  "$SHELL" -l
