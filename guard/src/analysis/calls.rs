@@ -1,0 +1,374 @@
+//! Simple commands: builtins that change the scope, wrappers, shells, interpreters and tools.
+
+use std::slice;
+
+use super::field::{Field, Role, UNKNOWN, shell_words};
+use super::inline;
+use super::tools::{self, COPIERS, REMOVERS, SHELLS, Wrapper, has_option};
+use super::walk::{Input, Walked, Walker};
+use crate::rewrite::{Edit, Insertion};
+use crate::syntax::{Command, Kind, Piece, Word, name_length};
+use crate::{Refusal, reason};
+
+/// A command as it is started, by the shell or by a wrapper.
+#[derive(Clone, Copy)]
+struct Call<'a, 'b> {
+    words: &'a [Word],
+    /// One field for each word, with nothing filled in for expansions.
+    shapes: &'b [Field],
+    input: Input<'a>,
+    /// Where the guard goes instead, to stay in front of `sudo`.
+    front: Option<usize>,
+    /// The command gets more operands from `xargs` or `find`.
+    feed: Option<Feed<'b>>,
+}
+
+#[derive(Clone, Copy)]
+enum Feed<'b> {
+    Unknown,
+    /// What a `find` with these arguments matches.
+    Found(&'b [Field]),
+}
+
+impl Call<'_, '_> {
+    fn part(self, start: usize, end: usize) -> Self {
+        Self { words: &self.words[start..end], shapes: &self.shapes[start..end], front: None, ..self }
+    }
+
+    fn position(&self, test: impl Fn(&str) -> bool) -> Option<usize> {
+        self.shapes.iter().position(|shape| test(shape.text()))
+    }
+}
+
+fn shape(word: &Word) -> Field {
+    let mut field = Field::default();
+    for part in &word.parts {
+        field.push(if let Piece::Text(text) = &part.piece { text } else { &[UNKNOWN] }, Role::Literal);
+    }
+    field
+}
+
+/// Whether an argument of `find` starts a command.
+fn is_action(text: &str) -> bool {
+    ["-exec", "-execdir", "-ok", "-okdir"].contains(&text)
+}
+
+fn words_of(command: &Command) -> &[Word] {
+    if let Kind::Simple { words, .. } = &command.kind { words } else { &[] }
+}
+
+impl<'a> Walker<'a, '_> {
+    pub fn simple(&mut self, words: &'a [Word], input: Input<'a>) -> Walked {
+        let shapes: Vec<_> = words.iter().map(shape).collect();
+        let Some(name) = shapes.first() else { return Ok(()) };
+        if let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) {
+            return self.function(index, words);
+        }
+        self.call(Call { words, shapes: &shapes, input, front: None, feed: None })
+    }
+
+    /// The body got its edits where it was defined; here its arguments are known.
+    fn function(&mut self, index: usize, words: &'a [Word]) -> Walked {
+        if self.context.is_background {
+            self.shared.edits_made += 1;
+            self.shared.findings.has_background = true;
+        }
+        if self.context.skips_probes {
+            return Ok(());
+        }
+        if self.context.depth > 8 || !self.may_revisit(self.source.len()) {
+            self.scope.forget_variables();
+            self.scope.route = None;
+            self.unseen_code("a function that is called too often to follow");
+            return Ok(());
+        }
+        let body = self.functions[index].1;
+        let arguments = self.scope.fields(words);
+        let outer = self.scope.arguments.replace(arguments);
+        self.within(|_| {}, |walker| walker.command(body, Input::Other))?;
+        self.scope.arguments = outer;
+        Ok(())
+    }
+
+    /// Code that cannot be seen counts as destructive when the line speaks of destroying.
+    fn unseen_code(&mut self, what: &str) {
+        if !self.context.skips_probes && (!self.may_revisit(self.shared.line.len()) || tools::is_mentioned(self.shared.line)) {
+            self.undetermined(what);
+        }
+    }
+
+    fn call(&mut self, call: Call<'a, '_>) -> Walked {
+        let Some((name, arguments)) = call.shapes.split_first() else { return Ok(()) };
+        let program = tools::program(name);
+        if program.contains(char::from(UNKNOWN)) || (program.contains(',') && program.starts_with('{')) {
+            return self.computed_name(call);
+        }
+        match program {
+            "eval" => {
+                let skip = 1 + usize::from(arguments.first().is_some_and(|first| first.text() == "--"));
+                self.scope = self.code(&call.words[skip..], self.scope.clone())?;
+            }
+            "trap" | "alias" | "watch" | "su" | "flock" if self.deferred_code(program, call)? => {}
+            "command" if arguments.first().is_some_and(|first| ["-v", "-V"].contains(&first.text())) => {}
+            "find" => self.find(call)?,
+            "python" | "node" | "perl" | "ruby" if self.interpreter(program, call) => {}
+            _ if SHELLS.contains(&program) => self.shell(call)?,
+            _ if let Some(wrapper) = Wrapper::named(program) => self.wrapped(program, wrapper, call)?,
+            _ => {
+                self.tool(program, call);
+                self.builtin(program, &call.words[1..]);
+            }
+        }
+        Ok(())
+    }
+
+    fn builtin(&mut self, program: &str, words: &[Word]) {
+        let operands = || self.scope.fields(words).into_iter().filter(|field| field.bytes.len() < 2 || field.bytes[0] != b'-');
+        match program {
+            "cd" | "pushd" => {
+                let to = operands().next().or_else(|| self.scope.variable(b"HOME"));
+                self.scope.change_directory(&to.unwrap_or_else(Field::unknown));
+            }
+            "popd" => self.scope.change_directory(&Field::literal(b"-")),
+            "mkdir" => {
+                self.shared.made.extend(operands().map(|field| field.bytes));
+                self.shared.is_reshaped |= !self.shared.findings.probes.is_empty();
+            }
+            "ln" => self.shared.is_reshaped = true,
+            "export" | "local" | "declare" | "typeset" | "readonly" => words.iter().for_each(|word| self.scope.assign(word)),
+            "read" | "unset" | "mapfile" | "readarray" | "getopts" | "printf" | "let" => {
+                for name in words.iter().map(shape) {
+                    self.scope.set(&name.bytes[..name_length(&name.bytes)], Field::unknown());
+                }
+            }
+            "set" | "shift" => self.scope.arguments = None,
+            "source" | "." => self.scope.forget_variables(),
+            _ => {}
+        }
+    }
+
+    fn tool(&mut self, program: &str, call: Call<'a, '_>) {
+        let mut arguments = self.scope.fields(&call.words[1..]);
+        let fed_shapes = call.feed.map(|_| [&call.shapes[1..], &[Field::unknown()]].concat());
+        if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..])) && !tools::may_destroy(program, &arguments) {
+            return;
+        }
+        self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Call);
+        let is_own = |field: &Field| field.bytes.starts_with(b"-") || field.bytes == b"{}";
+        if let Some(Feed::Found(find)) = call.feed
+            && (REMOVERS.contains(&program) || program == "sed")
+        {
+            self.probe([&[Field::literal(b"find-and-remove")], &find[1..]].concat());
+            if program == "sed" || arguments.iter().all(is_own) {
+                return;
+            }
+        }
+        if call.feed.is_some() || (COPIERS.contains(&program) && arguments.iter().any(|field| field.roles.contains(&Role::Each))) {
+            arguments.push(Field::unknown());
+        }
+        arguments.insert(0, Field::literal(program.as_bytes()));
+        self.probe(arguments);
+    }
+
+    /// `$command …` and `$(which rm) …`.
+    fn computed_name(&mut self, call: Call<'a, '_>) -> Walked {
+        let word = &call.words[0];
+        if word.parts.iter().all(|part| matches!(part.piece, Piece::Text(_) | Piece::Variable(_))) {
+            // It may name a builtin or a function, so the guard steps in only for a tool that it knows.
+            let mut name = self.source[word.span.clone()].to_vec();
+            // In `$SUDO rm`, the variable may be empty.
+            if let Some(next) = call.shapes.get(1).filter(|next| next.is_known()) {
+                name.extend([&b" "[..], &next.shell_word()].concat());
+            }
+            self.record(Edit { at: word.span.start, insertion: Insertion::NameStart, name, quotings: Vec::new() });
+        } else {
+            self.insert(word.span.start, Insertion::Call);
+        }
+        let mut fields = self.scope.fields(call.words);
+        if fields.first().is_some_and(Field::is_known) && !self.context.skips_probes && self.may_revisit(self.source.len()) {
+            fields.extend(call.feed.map(|_| Field::unknown()));
+            self.scope = self.probe_code(&shell_words(&fields), self.scope.clone())?;
+        } else if call.shapes.iter().any(|shape| ["-rf", "-fr"].contains(&shape.text())) {
+            self.undetermined("a command whose name is computed");
+        } else {
+            self.unseen_code("a command whose name is computed");
+        }
+        Ok(())
+    }
+
+    fn wrapped(&mut self, program: &str, wrapper: &Wrapper, call: Call<'a, '_>) -> Walked {
+        let start = 1 + wrapper.own_arguments(&call.shapes[1..]);
+        let own = &call.shapes[1..start];
+        let mut inner = call.part(start, call.words.len());
+        let upstream = self.upstream_find(call.input);
+        match program {
+            "npx" if inner.shapes.first().is_none_or(|name| name.text() != "rimraf") => return Ok(()),
+            "sudo" | "doas" | "npx" => inner.front = Some(call.words[0].span.start),
+            "xargs" | "parallel" => inner.feed = Some(upstream.as_deref().map_or(Feed::Unknown, Feed::Found)),
+            "uv" | "poetry" | "pipenv" if !own.iter().any(|field| field.text() == "run") => return Ok(()),
+            "env" if has_option(own, "S", &["split-string"]) && call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) => {
+                self.shared.findings.refusal = Some(Refusal::new(&reason::BLOCK_UNDETERMINED, "env -S"));
+            }
+            _ => {}
+        }
+        let is_moved = ["env", "sudo"].contains(&program)
+            && (has_option(own, "CD", &["chdir"]) || own.iter().any(|field| field.bytes.starts_with(b"GIT_")));
+        if is_moved {
+            inner.front = None;
+        }
+        self.shared.findings.commands += 1;
+        if program == "env" && inner.shapes.first().is_some_and(|name| !name.is_known()) {
+            // The word may be an assignment, so only the running line knows where the command starts.
+            self.insert(call.words[0].span.start, Insertion::Call);
+            self.unseen_code("a command whose name is computed");
+            return Ok(());
+        }
+        let route = if is_moved { self.scope.route.take() } else { None };
+        self.within(|context| context.is_background |= program == "setsid", |walker| walker.call(inner))?;
+        self.scope.route = route.or(self.scope.route.take());
+        Ok(())
+    }
+
+    /// The arguments of a plain `find` that feeds this command.
+    fn upstream_find(&mut self, input: Input<'a>) -> Option<Vec<Field>> {
+        let Input::Pipe([command]) = input else { return None };
+        let fields = self.scope.fields(words_of(command));
+        let is_plain = !fields.iter().any(|field| is_action(field.text()) || field.text() == "-printf");
+        (is_plain && tools::program(fields.first()?) == "find").then_some(fields)
+    }
+
+    fn find(&mut self, call: Call<'a, '_>) -> Walked {
+        let edits_before = self.shared.edits_made;
+        let mut selection = self.scope.fields(&call.words[..call.position(is_action).unwrap_or(0)]);
+        selection.push(Field::literal(b"-print"));
+        let mut feed = Feed::Found(&selection);
+        let mut rest = call;
+        while let Some(action) = rest.position(is_action) {
+            rest = rest.part(action + 1, rest.words.len());
+            let end = rest.position(|text| text == ";" || text == "+").unwrap_or(rest.words.len());
+            let inner = Call { feed: Some(feed), input: Input::Other, ..rest.part(0, end) };
+            self.within(|_| {}, |walker| walker.call(inner))?;
+            rest = rest.part(end, rest.words.len());
+            feed = Feed::Unknown;
+        }
+        let start = call.words[0].span.start;
+        self.tool("find", Call { feed: None, front: None, ..call });
+        if self.shared.edits_made > edits_before {
+            self.insert(start, Insertion::Call);
+        } else if self.context.depth < 8 && self.may_revisit(self.source.len()) && tools::is_mentioned(self.source) {
+            // Its output may be about to be deleted, and must not include what the trash holds.
+            let after = &self.source[call.words[call.words.len() - 1].span.end..];
+            if after.trim_ascii_start().first().is_some_and(|next| b"|)2".contains(next)) {
+                self.insert(start, Insertion::Call);
+            }
+        }
+        Ok(())
+    }
+
+    fn shell(&mut self, call: Call<'a, '_>) -> Walked {
+        let (mut index, mut has_code, mut reads_input) = (1, false, false);
+        while let Some(option) = call.shapes.get(index).map(Field::text).filter(|text| text.starts_with(['-', '+'])) {
+            let letters = if option.starts_with("--") { "" } else { option };
+            if letters.starts_with('-') && letters.contains('n') {
+                return Ok(());
+            }
+            has_code |= letters.contains('c');
+            reads_input |= letters.contains('s');
+            index += 1 + usize::from(letters.ends_with(['o', 'O']) || ["--rcfile", "--init-file"].contains(&option));
+        }
+        let operands = call.words.get(index..).unwrap_or_default();
+        if let (true, [code, arguments @ ..]) = (has_code, operands) {
+            let mut scope = self.new_shell(self.scope.fields(arguments));
+            if call.feed.is_some() {
+                scope.arguments = None;
+                scope.route = None;
+            }
+            return self.code(slice::from_ref(code), scope).map(drop);
+        }
+        if !operands.is_empty() && !reads_input && call.shapes[index].text() != "/dev/stdin" {
+            return Ok(());
+        }
+        let scope = self.new_shell(Vec::new());
+        if let Some(text) = self.input_text(call.input) {
+            self.code(text, scope)?;
+        } else if let Input::Pipe([first, ..]) = call.input {
+            // A script that is downloaded or read from a file is a program, not the model's words.
+            let source = words_of(first).first().map(shape).unwrap_or_default();
+            if !["curl", "wget", "cat", "git"].contains(&tools::program(&source)) {
+                self.insert(call.words[0].span.start, Insertion::PipedShell);
+                self.unseen_code("code that is piped into a shell");
+            }
+        }
+        Ok(())
+    }
+
+    /// The words that a command reads: a here-document, or what one `echo` or `cat` passes on.
+    fn input_text(&self, input: Input<'a>) -> Option<&'a [Word]> {
+        match input {
+            Input::Text(word) => Some(slice::from_ref(word)),
+            Input::Pipe([command]) => {
+                let (name, arguments) = words_of(command).split_first()?;
+                let is_verbatim = |word: &Word| !shape(word).bytes.starts_with(b"-") && !shape(word).bytes.contains(&b'\\');
+                match &name.literal()?[..] {
+                    b"echo" if arguments.iter().all(is_verbatim) => Some(arguments),
+                    b"cat" if arguments.is_empty() => self.input_text(self.input(command)?),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// Commands that take shell code as an argument. Returns false if this call has none.
+    fn deferred_code(&mut self, program: &str, call: Call<'a, '_>) -> Result<bool, crate::syntax::TooDeep> {
+        let is_option = |index: usize| call.shapes.get(index).is_some_and(|shape| shape.bytes.starts_with(b"-"));
+        let code = match program {
+            "trap" => call.words.get(1 + usize::from(is_option(1))).map(slice::from_ref),
+            "watch" => Wrapper::named("nice").map(|options| &call.words[1 + options.own_arguments(&call.shapes[1..])..]),
+            "alias" => {
+                if call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) {
+                    self.insert(call.words[0].span.start, Insertion::Functions);
+                    self.undetermined("an alias");
+                }
+                return Ok(true);
+            }
+            _ => call.position(|text| text == "-c" || text == "--command").and_then(|index| call.words.get(index + 1..index + 2)),
+        };
+        let Some(code) = code else { return Ok(false) };
+        self.within(|context| context.is_conditional |= program == "trap", |walker| walker.code(code, walker.scope.clone()).map(drop))?;
+        Ok(true)
+    }
+
+    /// Returns false unless the call has an inline script that may destroy something.
+    fn interpreter(&mut self, program: &str, call: Call<'a, '_>) -> bool {
+        let takes_code = |text: &str| match program {
+            "python" => text.starts_with('-') && !text.starts_with("--") && text.ends_with('c'),
+            "node" => ["-e", "-p", "-pe", "--eval", "--print"].contains(&text),
+            _ => text.starts_with('-') && text.ends_with(['e', 'E']),
+        };
+        let first_operand = call.shapes.iter().skip(1).map(Field::text).find(|text| *text == "-" || !text.starts_with('-'));
+        let words = match call.position(takes_code) {
+            Some(index) => Some(&call.words[index + 1..]),
+            None => self.input_text(call.input).filter(|_| first_operand.is_none_or(|operand| operand == "-")),
+        };
+        let texts: Vec<_> = words.unwrap_or_default().iter().map(|word| self.scope.unsplit(word).bytes).collect();
+        let script = String::from_utf8_lossy(&texts.join(&b'\n')).into_owned();
+        let is_watchable = program != "ruby";
+        if !(if program == "python" || program == "node" { inline::may_destroy(&script) } else { inline::deletes(&script) }) {
+            return false;
+        }
+        let start = call.words[0].span.start;
+        if is_watchable {
+            self.insert(start, Insertion::Interpreter);
+        } else {
+            self.shared.findings.refusal = Some(Refusal::new(&reason::BLOCK_UNDETERMINED, "a deletion in an inline Ruby script"));
+        }
+        let home = self.scope.variable(b"HOME").unwrap_or_else(Field::unknown);
+        let was_conditional = std::mem::replace(&mut self.context.is_conditional, true);
+        let route = if script.contains("chdir") { self.scope.route.take() } else { None };
+        inline::equivalent_commands(&script, &home).into_iter().for_each(|command| self.probe(command));
+        self.scope.route = route.or(self.scope.route.take());
+        self.context.is_conditional = was_conditional;
+        true
+    }
+}

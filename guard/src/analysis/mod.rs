@@ -1,0 +1,52 @@
+//! Walks a parsed line and finds the commands and redirections that may destroy something.
+//!
+//! Each such place gives an [`Edit`], which routes it through the run-time script, and a [`Probe`],
+//! which is the same command as far as it is known now. Edits never depend on a guess about a
+//! variable. Probes let a line be judged before any of it runs.
+
+mod calls;
+mod field;
+mod inline;
+mod nested;
+mod probe;
+mod proof;
+mod scope;
+mod tools;
+mod walk;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub use probe::Probe;
+
+use crate::rewrite::Edit;
+use crate::syntax::{MAX_LINE_BYTES, MAX_NESTING, TooDeep};
+use crate::{Policy, Refusal, reason};
+
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub edits: BTreeSet<Edit>,
+    pub probes: Vec<Probe>,
+    pub refusal: Option<Refusal>,
+    /// Whether a guarded command or redirection may outlive the line.
+    pub has_background: bool,
+    /// Whether an operand ends in a bare `*`.
+    pub has_sweep: bool,
+    /// How many commands the line has, counting each round of a loop that was followed.
+    pub commands: usize,
+}
+
+pub fn analyse(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, Refusal> {
+    let too_complex = |what: String| Refusal::new(&reason::BLOCK_TOO_COMPLEX, &what);
+    if line.len() > MAX_LINE_BYTES {
+        return Err(too_complex(format!("more than {MAX_LINE_BYTES} bytes")));
+    }
+    if line.contains(&0) {
+        return Err(too_complex("a NUL byte".into()));
+    }
+    let walked = std::panic::catch_unwind(|| walk::line(line, cwd, policy));
+    let mut findings = walked
+        .map_err(|_| Refusal::new(&reason::BLOCK_GUARD_FAILED, "reading the line"))?
+        .map_err(|TooDeep| too_complex(format!("more than {MAX_NESTING} levels of nesting")))?;
+    findings.refusal.take().map_or(Ok(findings), Err)
+}

@@ -1,0 +1,349 @@
+//! Follows the control flow of a line.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::field::{Field, Role};
+use super::scope::Scope;
+use super::{Findings, Probe, proof, tools};
+use crate::rewrite::{Edit, Insertion};
+use crate::syntax::{self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, Redirect, TooDeep, Word};
+use crate::{Policy, Refusal, reason};
+
+/// How many bytes of code may be walked more than once, to follow loops, functions and variables.
+const REVISIT_BUDGET: usize = 256 * 1024;
+const HARMLESS_TARGETS: [&str; 5] = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/63"];
+
+pub type Walked = Result<(), TooDeep>;
+
+/// What holds for a stretch of code, and is put back after it.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    pub depth: usize,
+    /// The line may well skip this code.
+    pub is_conditional: bool,
+    pub is_background: bool,
+    /// This walk only collects edits; another one has the values for probes.
+    pub skips_probes: bool,
+}
+
+/// What all the code of a line shares, nested or not.
+pub struct Shared<'a> {
+    pub line: &'a [u8],
+    pub policy: &'a Policy,
+    pub findings: Findings,
+    pub budget: usize,
+    /// How many edits were made, counting repeats.
+    pub edits_made: usize,
+    /// An earlier command may have changed what a path leads to.
+    pub is_reshaped: bool,
+    /// Directories that the line makes, so that entering them will succeed.
+    pub made: BTreeSet<Vec<u8>>,
+}
+
+/// Walks one piece of source: the line, or code nested in one of its words.
+pub struct Walker<'a, 'shared> {
+    pub shared: &'a mut Shared<'shared>,
+    pub source: &'a [u8],
+    pub documents: &'a [Word],
+    pub functions: Vec<(&'a [u8], &'a Command)>,
+    pub scope: Scope,
+    pub context: Context,
+    pub edits: BTreeSet<Edit>,
+}
+
+/// Where a command's standard input comes from.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Other,
+    Text(&'a Word),
+    /// The commands before it in a pipeline.
+    Pipe(&'a [Command]),
+}
+
+pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDeep> {
+    let mut shared = Shared {
+        line,
+        policy,
+        findings: Findings::default(),
+        budget: REVISIT_BUDGET,
+        edits_made: 0,
+        is_reshaped: false,
+        made: BTreeSet::new(),
+    };
+    let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), Context::default())?;
+    Ok(Findings { edits, ..shared.findings })
+}
+
+/// Returns the edits for `source`, and the scope after it.
+pub fn source(shared: &mut Shared, source: &[u8], scope: Scope, context: Context) -> Result<(BTreeSet<Edit>, Scope), TooDeep> {
+    let script = syntax::parse(source, context.depth)?;
+    let documents = &script.documents;
+    let mut walker = Walker { shared, source, documents, functions: Vec::new(), scope, context, edits: BTreeSet::new() };
+    walker.jobs(&script.jobs)?;
+    if let Some(start) = script.unread.filter(|&start| tools::is_mentioned(&source[start..])) {
+        walker.insert(start, Insertion::Functions);
+        walker.undetermined("text that the parser cannot read");
+    }
+    Ok((walker.edits, walker.scope))
+}
+
+impl<'a> Walker<'a, '_> {
+    pub fn insert(&mut self, at: usize, insertion: Insertion) {
+        self.record(Edit { at, insertion, name: Vec::new(), quotings: Vec::new() });
+    }
+
+    pub fn record(&mut self, edit: Edit) {
+        self.edits.insert(edit);
+        self.shared.edits_made += 1;
+        self.shared.findings.has_background |= self.context.is_background;
+    }
+
+    pub fn probe(&mut self, command: Vec<Field>) {
+        let is_sweep = |field: &Field| field.has_wildcard() && (field.bytes == b"*" || field.bytes.ends_with(b"/*"));
+        self.shared.findings.has_sweep |= command.iter().any(is_sweep);
+        if self.context.skips_probes {
+            return;
+        }
+        let Shared { findings, policy, is_reshaped, .. } = &mut *self.shared;
+        if !self.context.is_conditional && findings.refusal.is_none() {
+            findings.refusal = proof::refusal(&command, self.scope.directory().as_deref(), policy);
+        }
+        let is_certain = !self.context.is_conditional && !*is_reshaped;
+        findings.probes.push(Probe { route: self.scope.route.clone(), command, is_certain });
+    }
+
+    /// Notes something destructive that only the running line can reveal.
+    pub fn undetermined(&mut self, what: &str) {
+        self.probe(vec![Field::literal(what.as_bytes()), Field::unknown()]);
+    }
+
+    /// Takes `bytes` from the budget for walking code again, if that many are left.
+    pub fn may_revisit(&mut self, bytes: usize) -> bool {
+        let left = self.shared.budget.checked_sub(bytes.max(64));
+        self.shared.budget = left.unwrap_or(0);
+        left.is_some()
+    }
+
+    /// Walks one level deeper, in a changed context.
+    pub fn within(&mut self, change: impl FnOnce(&mut Context), walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
+        let outer = self.context;
+        if outer.depth >= MAX_NESTING {
+            return Err(TooDeep);
+        }
+        self.context.depth += 1;
+        change(&mut self.context);
+        let walked = walk(self);
+        self.context = outer;
+        walked
+    }
+
+    /// Walks code whose variables and directory do not outlast it.
+    pub fn in_subshell(&mut self, walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
+        let (outer, functions) = (self.scope.clone(), self.functions.len());
+        let walked = walk(self);
+        self.scope = outer;
+        self.functions.truncate(functions);
+        walked
+    }
+
+    /// Walks code that may not run.
+    fn perhaps(&mut self, walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
+        let before = self.scope.clone();
+        self.within(|context| context.is_conditional = true, walk)?;
+        self.scope.merge(&before);
+        Ok(())
+    }
+
+    fn block(&mut self, jobs: &'a [Job]) -> Walked {
+        self.within(|_| {}, |walker| walker.jobs(jobs))
+    }
+
+    fn jobs(&mut self, jobs: &'a [Job]) -> Walked {
+        for job in jobs {
+            let Some(ampersand) = job.ampersand else {
+                self.job(job)?;
+                continue;
+            };
+            let before = self.shared.edits_made;
+            self.in_subshell(|walker| walker.within(|context| context.is_background = true, |walker| walker.job(job)))?;
+            if self.shared.edits_made > before {
+                self.insert(ampersand + 1, Insertion::Job);
+            }
+        }
+        Ok(())
+    }
+
+    fn job(&mut self, job: &'a Job) -> Walked {
+        let moves_before = self.scope.route.as_ref().map_or(1, Vec::len);
+        let was_conditional = self.context.is_conditional;
+        let mut untested: Option<Scope> = None;
+        for (index, pipeline) in job.pipelines.iter().enumerate() {
+            if pipeline.on_failure {
+                self.perhaps(|walker| walker.pipeline(pipeline))?;
+            } else {
+                self.pipeline(pipeline)?;
+            }
+            if is_test(pipeline) && index + 1 < job.pipelines.len() {
+                self.context.is_conditional = true;
+                untested.get_or_insert_with(|| self.scope.clone());
+            }
+        }
+        if let Some(untested) = untested {
+            self.scope.merge(&untested);
+        }
+        // After `[ -n "$x" ] || exit`, the rest depends on that test too.
+        let leaves = job.pipelines.last().is_some_and(|last| is_named(last, &["exit", "return", "continue", "break"]));
+        self.context.is_conditional = was_conditional || (leaves && self.context.is_conditional);
+        if !leaves {
+            for step in self.scope.route.iter_mut().flatten().skip(moves_before) {
+                step.may_fail = !self.shared.made.contains(&step.to);
+            }
+        }
+        Ok(())
+    }
+
+    fn pipeline(&mut self, pipeline: &'a Pipeline) -> Walked {
+        if let [command] = &pipeline.commands[..] {
+            return self.command(command, Input::Other);
+        }
+        for (index, command) in pipeline.commands.iter().enumerate() {
+            let input = if index == 0 { Input::Other } else { Input::Pipe(&pipeline.commands[..index]) };
+            self.in_subshell(|walker| walker.command(command, input))?;
+        }
+        Ok(())
+    }
+
+    pub fn command(&mut self, command: &'a Command, input: Input<'a>) -> Walked {
+        self.shared.findings.commands += 1;
+        for redirect in &command.redirects {
+            self.redirect(redirect, !matches!(command.kind, Kind::Simple { .. }))?;
+        }
+        match &command.kind {
+            Kind::Simple { assignments, words } => {
+                self.expansions(assignments)?;
+                self.expansions(words)?;
+                if words.is_empty() {
+                    assignments.iter().for_each(|word| self.scope.assign(word));
+                }
+                // Variables such as GIT_DIR change what a command means, and probes do not carry them.
+                let is_redirected = assignments.iter().any(|word| self.source[word.span.clone()].starts_with(b"GIT_"));
+                let route = if is_redirected && !words.is_empty() { self.scope.route.take() } else { None };
+                self.simple(words, self.input(command).unwrap_or(input))?;
+                self.scope.route = route.or(self.scope.route.take());
+                Ok(())
+            }
+            Kind::Subshell(jobs) => self.in_subshell(|walker| walker.block(jobs)),
+            Kind::Group(jobs) => self.block(jobs),
+            Kind::Test(words) => self.expansions(words),
+            Kind::Branches { words, lists } => {
+                self.expansions(words)?;
+                lists.iter().try_for_each(|jobs| self.perhaps(|walker| walker.jobs(jobs)))?;
+                // A branch may have left the line, the function or the loop.
+                self.context.is_conditional = true;
+                Ok(())
+            }
+            Kind::Loop { variable, words, body } => {
+                self.expansions(words)?;
+                self.repeat(variable.as_deref(), body)
+            }
+            Kind::For { variable, words, body } => {
+                self.expansions(words)?;
+                self.each(variable, words, body)
+            }
+            Kind::Function { name, body } => {
+                self.functions.push((name, body));
+                self.in_subshell(|walker| walker.within(|context| context.skips_probes = true, |walker| walker.command(body, Input::Other)))
+            }
+        }
+    }
+
+    pub fn input(&self, command: &'a Command) -> Option<Input<'a>> {
+        command.redirects.iter().rev().find_map(|redirect| match redirect.operator {
+            Operator::Document(index) => self.documents.get(index).map(Input::Text),
+            Operator::HereString => Some(Input::Text(&redirect.target)),
+            Operator::Read => Some(Input::Other),
+            _ => None,
+        })
+    }
+
+    /// A loop with an unknown number of rounds: the first walk finds out what a round changes.
+    fn repeat(&mut self, variable: Option<&[u8]>, body: &'a [Job]) -> Walked {
+        if let Some(variable) = variable {
+            self.scope.set(variable, Field::unknown());
+        }
+        if !self.context.skips_probes {
+            if self.may_revisit(self.source.len()) {
+                self.perhaps(|walker| {
+                    walker.context.skips_probes = true;
+                    walker.jobs(body)
+                })?;
+            } else {
+                self.scope.forget_variables();
+                self.scope.route = None;
+            }
+        }
+        self.perhaps(|walker| walker.jobs(body))
+    }
+
+    fn each(&mut self, variable: &[u8], words: &'a [Word], body: &'a [Job]) -> Walked {
+        let values = self.scope.fields(words);
+        if values.is_empty() || self.context.skips_probes || !self.may_revisit(self.source.len() * values.len()) {
+            return self.repeat(Some(variable), body);
+        }
+        for mut value in values {
+            if value.has_wildcard() {
+                value.roles.iter_mut().filter(|role| **role == Role::Pattern).for_each(|role| *role = Role::Each);
+            } else {
+                value.roles.fill(Role::Literal);
+            }
+            self.scope.set(variable, value);
+            self.block(body)?;
+        }
+        Ok(())
+    }
+
+    fn redirect(&mut self, redirect: &'a Redirect, is_compound: bool) -> Walked {
+        let Redirect { operator, target } = redirect;
+        match *operator {
+            Operator::Document(index) => return self.expansions(self.documents.get(index..=index).unwrap_or_default()),
+            _ => self.parts(&target.parts)?,
+        }
+        let spelling = Field::literal(&target.literal().unwrap_or_default());
+        if matches!(operator, Operator::Overwrite | Operator::Append) && proof::is_disk(spelling.text()) {
+            self.shared.findings.refusal = Some(Refusal::new(&reason::BLOCK_DEVICE, spelling.text()));
+        }
+        let is_process = matches!(target.parts[..], [Part { piece: Piece::Process(_), .. }]);
+        if *operator == Operator::Overwrite && !is_process && !HARMLESS_TARGETS.contains(&spelling.text()) {
+            self.insert(target.span.start, if is_compound { Insertion::CompoundRedirectStart } else { Insertion::RedirectStart });
+            self.insert(target.span.end, Insertion::RedirectEnd);
+            let paths = self.scope.fields(std::slice::from_ref(target));
+            self.probe([Field::literal(b">")].into_iter().chain(paths).collect());
+        }
+        Ok(())
+    }
+
+    fn expansions(&mut self, words: &'a [Word]) -> Walked {
+        words.iter().try_for_each(|word| self.parts(&word.parts))
+    }
+
+    fn parts(&mut self, parts: &'a [Part]) -> Walked {
+        parts.iter().try_for_each(|part| match &part.piece {
+            Piece::Text(_) | Piece::Variable(_) => Ok(()),
+            Piece::Substitution(jobs) | Piece::Process(jobs) => self.in_subshell(|walker| walker.block(jobs)),
+            Piece::Backquoted(word) => self.code(std::slice::from_ref(word), self.scope.clone()).map(drop),
+            Piece::Computed(inside) => self.parts(inside),
+        })
+    }
+}
+
+fn is_named(pipeline: &Pipeline, names: &[&str]) -> bool {
+    let Some(Command { kind: Kind::Simple { words, .. }, .. }) = pipeline.commands.last() else { return false };
+    words.first().and_then(Word::literal).is_some_and(|name| names.iter().any(|known| known.as_bytes() == name))
+}
+
+/// Whether the pipeline is there to decide if the next one runs.
+fn is_test(pipeline: &Pipeline) -> bool {
+    is_named(pipeline, &["[", "test", "grep", "false", "cmp", "diff", "command", "which"])
+        || pipeline.commands.iter().any(|command| matches!(command.kind, Kind::Test(_)))
+}

@@ -1,0 +1,50 @@
+//! The guard as a PreToolUse hook, for a stock Kimi Code or Claude Code.
+//!
+//! [`answer`] judges one payload, and [`install`] and [`uninstall`] edit the host's settings.
+
+mod config;
+mod verdict;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use config::{InstallError, install, is_ours, uninstall};
+pub use verdict::{answer, answer_within};
+
+use crate::Report;
+
+/// The time-out that [`install`] asks the host for. When it passes, the host runs the command.
+const HOST_TIMEOUT_SECONDS: u32 = 60;
+/// When the hook gives up and refuses. It is also short of the hosts' default time-outs.
+const DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Host {
+    Kimi,
+    Claude,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub host: Host,
+    pub home: PathBuf,
+    pub tmpdir: Option<PathBuf>,
+    pub allow_paths: Vec<PathBuf>,
+    pub allow_force_push: bool,
+    pub expiry_days: u32,
+    /// The value of `AGENT_GUARD_DIALECT`.
+    pub dialect: Option<String>,
+    /// Whether `AGENT_GUARD_DEBUG` is `1`.
+    pub debug: bool,
+}
+
+/// What the hook prints and exits with, and what it decided.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub exit_code: u8,
+    pub stdout: String,
+    pub stderr: String,
+    pub report: Report,
+    pub command: Option<String>,
+    pub workspace: Option<PathBuf>,
+}

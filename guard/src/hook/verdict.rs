@@ -1,0 +1,122 @@
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+
+use super::{Answer, DEADLINE, Host, Settings};
+use crate::analysis::analyse;
+use crate::{Policy, Refusal, Report, commands, reason};
+
+/// A Bash call, as the host describes it.
+struct Request {
+    command: String,
+    directory: PathBuf,
+    workspace: PathBuf,
+}
+
+/// Judges one PreToolUse payload. Whatever goes wrong, the answer is a refusal with exit code 2.
+pub fn answer(payload: &[u8], settings: &Settings) -> Answer {
+    answer_within(payload, settings, DEADLINE)
+}
+
+/// [`answer`] with another deadline.
+pub fn answer_within(payload: &[u8], settings: &Settings, deadline: Duration) -> Answer {
+    let mut request = None;
+    let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        request = read(payload, settings)?;
+        request.as_ref().map_or(Ok((Report::harmless(), String::new())), |request| judge(request, settings, deadline))
+    }));
+    let verdict = verdict.unwrap_or_else(|_| Err(Refusal::new(&reason::BLOCK_GUARD_FAILED, "the hook")));
+    let (exit_code, report, stdout, mut stderr) = match verdict {
+        Ok((report, notice)) if report.transaction.is_some() => (0, report, approval(settings.host, &notice), String::new()),
+        Ok((report, _)) => (0, report, String::new(), String::new()),
+        Err(Refusal { report, message }) => (2, report, String::new(), message),
+    };
+    if settings.debug {
+        stderr += &format!("{}\n", json!(report));
+    }
+    let (command, workspace) = request.map(|request| (request.command, request.workspace)).unzip();
+    Answer { exit_code, stdout, stderr, report, command, workspace }
+}
+
+/// `None` stands for another tool than Bash.
+fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refusal> {
+    if let Some(dialect) = settings.dialect.as_deref().filter(|&dialect| dialect != "posix") {
+        return Err(Refusal::new(&reason::BLOCK_DIALECT_UNKNOWN, &format!("AGENT_GUARD_DIALECT={dialect}")));
+    }
+    let bad = |what: &str| Refusal::new(&reason::BLOCK_BAD_PAYLOAD, what);
+    let payload: Value = serde_json::from_slice(payload).map_err(|error| bad(&error.to_string()))?;
+    let tool = payload["tool_name"].as_str().filter(|name| !name.is_empty()).ok_or_else(|| bad("no tool_name"))?;
+    let cwd = payload["cwd"].as_str().map(Path::new).filter(|cwd| cwd.is_absolute()).ok_or_else(|| bad("no absolute cwd"))?;
+    if tool != "Bash" {
+        return Ok(None);
+    }
+    let input = &payload["tool_input"];
+    let command = input["command"].as_str().ok_or_else(|| bad("no command"))?.into();
+    let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
+    let workspace = cwd.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(&cwd).into();
+    let directory = match &input["cwd"] {
+        Value::Null => cwd,
+        Value::String(own) => cwd.join(own),
+        _ => return Err(bad("tool_input.cwd is not a string")),
+    };
+    Ok(Some(Request { command, directory, workspace }))
+}
+
+/// The report, and the line that says what was kept.
+fn judge(request: &Request, settings: &Settings, deadline: Duration) -> Result<(Report, String), Refusal> {
+    let policy = Policy {
+        workspace: request.workspace.clone(),
+        home: settings.home.clone(),
+        tmpdir: settings.tmpdir.clone(),
+        allow_paths: settings.allow_paths.clone(),
+        allow_force_push: settings.allow_force_push,
+        expiry_days: settings.expiry_days,
+    };
+    let line = request.command.as_bytes();
+    let findings = analyse(line, &request.directory, &policy)?;
+    if findings.probes.is_empty() {
+        return Ok((Report::harmless(), String::new()));
+    }
+    let failed = |what: &str| Refusal::new(&reason::BLOCK_GUARD_FAILED, what);
+    let output = run(&commands::ahead("guard_hook", line, &findings, &policy), deadline)
+        .map_err(|error| failed(&format!("/bin/sh: {error}")))?
+        .ok_or_else(|| Refusal::new(&reason::BLOCK_TIMEOUT, &request.command))?;
+    let message = String::from_utf8_lossy(&output.stderr).into_owned();
+    let report = Report::parse(output.stdout.trim_ascii_end()).ok_or_else(|| failed(&message))?;
+    if report.decision.is_refusal() { Err(Refusal { report, message }) } else { Ok((report, message)) }
+}
+
+/// `None` means that the deadline passed, and the program was killed.
+fn run(argv: &[OsString], deadline: Duration) -> io::Result<Option<Output>> {
+    let mut command = Command::new(&argv[0]);
+    command.args(&argv[1..]).current_dir("/").process_group(0);
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let group = Pid::from_child(&child);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
+    match receiver.recv_timeout(deadline) {
+        Ok(output) => output.map(Some),
+        Err(_) => {
+            // It may have ended this very moment.
+            let _ = kill_process_group(group, Signal::KILL);
+            Ok(None)
+        }
+    }
+}
+
+fn approval(host: Host, notice: &str) -> String {
+    let notice = notice.trim_end();
+    let output = match host {
+        Host::Kimi => json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": notice}),
+        // For Claude Code, "allow" would skip the user's own approval.
+        Host::Claude => json!({"hookEventName": "PreToolUse", "permissionDecisionReason": notice, "additionalContext": notice}),
+    };
+    format!("{}\n", json!({"hookSpecificOutput": output}))
+}

@@ -1,0 +1,55 @@
+//! Why a line is refused. The static pass and the run-time script both take their words from here.
+
+pub struct Reason {
+    pub code: &'static str,
+    pub problem: &'static str,
+    pub hint: &'static str,
+}
+
+macro_rules! reasons {
+    ($($code:ident: $problem:literal, $hint:literal;)*) => {
+        $(pub const $code: Reason = Reason { code: stringify!($code), problem: $problem, hint: $hint };)*
+        pub const ALL: &[Reason] = &[$($code),*];
+    };
+}
+
+reasons! {
+    ASK_TOO_LARGE: "a backup would copy more than 1 GiB.",
+        "Remove the old data with a plain `rm` first, which needs no copy, or write to a new name. Otherwise ask the operator, who can run the command or use --guard off.";
+    ASK_UNRECOVERABLE: "this discards work that the guard cannot record.",
+        "Run the git command inside each repository by itself, or ask the operator to run it.";
+    BLOCK_OUTSIDE: "this is outside the workspace, where nothing can be undone.",
+        "Stay inside the workspace, and check for an empty variable or a symlink. The operator can add a directory with --allow-path DIR.";
+    BLOCK_HOME: "the home directory and its .ssh are protected.",
+        "Name the files you mean inside the workspace, and check for an empty variable. Anything else is for the operator to do.";
+    BLOCK_SYSTEM: "this is part of the system.",
+        "Check for an empty variable. If it is meant, ask the operator to do it, or to add a directory with --allow-path DIR.";
+    BLOCK_TEMP_ROOT: "other programs use this temp folder too.",
+        "Remove only the files that you made there, by name.";
+    BLOCK_WORKSPACE: "this is the workspace itself, an allowed directory, or holds one of them.",
+        "Name the files or folders inside it instead.";
+    BLOCK_GIT_DIR: "this would damage the repository or its history.",
+        "Leave .git and the reflog to git's everyday commands, or ask the operator. Stale *.lock files may be removed.";
+    BLOCK_TRASH: "this belongs to the guard, which needs it to undo commands.",
+        "Leave it out. The operator frees the space with `reach trash purge`.";
+    BLOCK_FORCE_PUSH: "a force push can destroy commits on the remote.",
+        "Push without force, or to a new branch. The operator can permit it with --allow-force-push.";
+    BLOCK_REMOTE_DELETE: "this deletes branches or tags on the remote.",
+        "Leave them in place. The operator can permit it with --allow-force-push.";
+    BLOCK_DEVICE: "this writes to a disk or replaces a device.",
+        "Work on an image file inside the workspace, or ask the operator to do it.";
+    BLOCK_UNDETERMINED: "the guard cannot tell what this would destroy.",
+        "Restate it as a plain command with the paths written out, such as `rm -r path`.";
+    BLOCK_BACKUP_FAILED: "this could not be kept in the trash.",
+        "Check free space and permissions. The operator frees space with `reach trash purge`.";
+    BLOCK_GUARD_FAILED: "the guard itself failed.",
+        "Try once more, then tell the operator, who can run `reach doctor` or use --guard off.";
+    BLOCK_TOO_COMPLEX: "the line is beyond the guard's limits.",
+        "Split it into smaller commands.";
+    BLOCK_BAD_PAYLOAD: "the hook cannot read its input.",
+        "Tell the operator. The hook expects a PreToolUse payload with tool_name, cwd and tool_input.command.";
+    BLOCK_DIALECT_UNKNOWN: "the guard reads only POSIX shells.",
+        "The operator can unset AGENT_GUARD_DIALECT, or set it to posix.";
+    BLOCK_TIMEOUT: "the backup did not finish before the hook's deadline.",
+        "Work on fewer files at a time, or ask the operator to run the command.";
+}

@@ -1,0 +1,118 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::quote;
+use crate::reason::Reason;
+
+/// The report line that means: the armed folder is gone, nothing ran and nothing was printed.
+pub const UNARMED: &[u8] = b"UNARMED";
+
+/// What the guard does about a line, from the mildest to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Decision {
+    Allow,
+    Relocate,
+    Snapshot,
+    Ask,
+    Block,
+}
+
+impl Decision {
+    const ALL: [Self; 5] = [Self::Allow, Self::Relocate, Self::Snapshot, Self::Ask, Self::Block];
+
+    pub fn is_refusal(self) -> bool {
+        self >= Self::Ask
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "ALLOW",
+            Self::Relocate => "RELOCATE",
+            Self::Snapshot => "SNAPSHOT",
+            Self::Ask => "ASK",
+            Self::Block => "BLOCK",
+        }
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// The outcome for one line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub decision: Decision,
+    /// A stable reason code, which starts with the decision.
+    pub code: String,
+    /// The trash entry that undoes the line.
+    pub transaction: Option<String>,
+}
+
+impl Report {
+    /// The outcome for a line that needs no guard.
+    pub fn harmless() -> Self {
+        Self { decision: Decision::Allow, code: "ALLOW_HARMLESS".into(), transaction: None }
+    }
+
+    /// Reads `CODE` or `CODE TRANSACTION`. The line comes from the target, so anything else is `None`.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        let line = str::from_utf8(line).ok().filter(|line| line.len() <= 128)?;
+        let (code, transaction) = match line.split_once(' ') {
+            Some((code, id)) => (code, Some(id)),
+            None => (line, None),
+        };
+        let is_code = code.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        if !is_code || !transaction.is_none_or(is_id) {
+            return None;
+        }
+        let (name, _) = code.split_once('_')?;
+        let decision = Decision::ALL.into_iter().find(|decision| decision.name() == name)?;
+        Some(Self { decision, code: code.into(), transaction: transaction.map(String::from) })
+    }
+}
+
+/// A line that must not run.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub report: Report,
+    /// The whole text for stderr, with the code and a final newline.
+    pub message: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(reason: &Reason, subject: &str) -> Self {
+        let Reason { code, problem, hint } = reason;
+        let decision = if code.starts_with("ASK_") { Decision::Ask } else { Decision::Block };
+        let subject = quote::printable(subject);
+        Self {
+            report: Report { decision, code: (*code).into(), transaction: None },
+            message: format!("reach guard: {code}: {subject}: {problem}\nhint: {hint}\nNo part of the line ran.\n"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parses_a_code_and_a_transaction() {
+        let report = Report::parse(b"SNAPSHOT_GIT 20260101-120000-00a1b2c3").unwrap();
+        assert_eq!(report.decision, Decision::Snapshot);
+        assert_eq!(report.transaction.as_deref(), Some("20260101-120000-00a1b2c3"));
+        assert_eq!(Report::parse(b"ALLOW_HARMLESS"), Some(Report::harmless()));
+    }
+
+    #[test]
+    fn rejects_anything_else() {
+        for line in [UNARMED, b"", b"MAYBE_SO", b"BLOCK_\x1b[2J", b"ALLOW_X ../id", b"ALLOW_X ", b"\xff"] {
+            assert_eq!(Report::parse(line), None, "{line:?}");
+        }
+    }
+}

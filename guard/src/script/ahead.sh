@@ -1,0 +1,65 @@
+# shellcheck shell=sh disable=SC2034,SC2154 # The files of this folder share their variables.
+# Judges probes: commands as the static pass foresees them, before the line runs.
+
+# Runs the probes in the shell text $2 with the intent $1.
+run_probes() (
+  intent=$1 virtual='' reach_last_action=''
+  set +f
+  eval "$2"
+) 2>/dev/null </dev/null
+
+# A cd that the probe depends on. The directory may only come to exist when the line runs.
+move() {
+  case $1 in /*) ;; *) set -- "${virtual:-.}/$1" ;; esac
+  if cd -- "$1"; then
+    virtual='' && set +f
+  else
+    case $1 in ./*) set -- "$PWD/$1" ;; esac
+    physical "$1" && virtual=$physical && set -f
+  fi
+}
+
+# A cd after whose failure the line goes on. A preflight leaves that case to the running line.
+try_move() {
+  case $1 in /*) set -- "$1" "$1" ;; *) set -- "$1" "${virtual:-.}/$1" ;; esac
+  if (cd -- "$2"); then move "$1"; elif [ -n "${is_preflight-}" ]; then exit 0; fi
+}
+
+probe() {
+  set -f
+  cd -P . || exit 0
+  base=${virtual:-${PWD%/}}
+  case ${virtual:+virtual}:$1 in virtual:find*) exit 0 ;; esac
+  assess "$@"
+}
+
+# $1: the probes, $2: a description of one that cannot be known. Prints the report.
+guard_hook() {
+  prepare
+  prefix=''
+  exec 9>&1
+  verdict=$(run_probes look "$1" 7>&1 >/dev/null) || give_refusal "$verdict" 'No part of the line ran.'
+  [ -z "$2" ] || give_refusal "BLOCK_UNDETERMINED $2" 'No part of the line ran.'
+  verdict=$(run_probes copy "$1" 7>&1 >/dev/null) || give_refusal "$verdict" 'No part of the line ran.'
+  notice >&2
+  report "$code"
+}
+
+guard_check() {
+  prepare
+  verdict=$(run_probes look "$1" 7>&1 >/dev/null && run_probes explain "$1" 7>&1 >/dev/null) ||
+    { explain_refusal "$verdict" 'No part of the line would run.'; exit 2; }
+  items=$(run_probes explain "$1" 7>/dev/null)
+  case $newline$items in
+  *"$newline"g*) echo 'SNAPSHOT_GIT: the line would run, after a snapshot of the repository and of these files:' ;;
+  "$newline"?*) echo 'RELOCATE_FILES: the line would run, after these are kept in the trash:' ;;
+  *) if [ -z "$1$2" ]; then echo 'ALLOW_HARMLESS: the line destroys nothing.'; else echo 'ALLOW_NOTHING_LOST: nothing that is known now needs keeping.'; fi ;;
+  esac
+  select_items '[cdekrt]*' | sed 's|//n|\\n|g; s/^/  /'
+  [ -z "$2" ] || printf 'Judged only when it runs, and refused by the hook: %s\n' "$2"
+}
+
+guard_check_refused() {
+  printf '%s' "$1"
+  exit 2
+}

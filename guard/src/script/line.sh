@@ -1,0 +1,116 @@
+# shellcheck shell=sh disable=SC2034,SC2154 # The files of this folder share their variables.
+# The outer shell of a guarded line. It has the last word, so a refusal cannot be hidden.
+# Its functions take the armed folder, the report prefix and the settings first.
+
+# Then come the preflight and the command that runs the rewritten line.
+guard_line() {
+  (begin_line "$@") || exit 2
+  # The outer shell stays quiet when the inner one dies of a signal.
+  { (shift 4 && exec "$@" 2>&8 8>&- 9>&-); } 8>&2 2>/dev/null
+  end_line "$?" "$2"
+}
+
+begin_line() {
+  guard_settings
+  prefix=$2
+  # shellcheck disable=SC2016
+  printf '%s. %s\nguard_call "$@"\n' "$3" "$folder/guard.sh" 2>/dev/null >"$folder/$id" ||
+    give_refusal "BLOCK_GUARD_FAILED cannot write in $folder" 'No part of the line ran.'
+  [ -n "$4" ] || return 0
+  prepare
+  is_preflight=1
+  verdict=$(run_probes look "$4" 7>&1 >/dev/null) && return
+  rm -f "$folder/$id"
+  give_refusal "$verdict" 'No part of the line ran.'
+}
+
+end_line() {
+  prefix=$2
+  prepare
+  [ -z "$has_background" ] || await_jobs
+  seal >/dev/null 2>&1
+  if [ -e "$folder/$id.refused" ]; then
+    rm -f "$folder/$id.pid"
+    notice >&2
+    give_refusal "$(cat "$folder/$id.refused")" 'The line was stopped there. Its earlier parts did run, if it has any.'
+  fi
+  if [ -n "$has_background" ]; then rm -f "$folder/$id.pid"; else rm -f "$folder/$id" "$folder/$id.pid"; fi
+  notice >&2
+  report "$code"
+  exit "$1"
+}
+
+# Gives background jobs a moment to be judged, so that the model hears of the outcome.
+await_jobs() {
+  for _ in 1 2 3 4 5; do
+    job=$(tail -n 1 "$folder/jobs") && kill -0 "$job" && [ ! -e "$folder/$id.refused" ] && sleep 0.02 || return 0
+  done
+} 2>/dev/null
+
+# Records the verdict $1 for the outer shell and ends the line. A job that outlived it speaks for itself.
+stop_line() {
+  if [ -s "$folder/$id.pid" ] && read -r shell <"$folder/$id.pid"; then
+    [ -e "$folder/$id.refused" ] || printf '%s' "$1" >"$folder/$id.refused" || explain_refusal "$1" '' >&2
+    kill "$shell" 2>/dev/null
+  else
+    explain_refusal "$1" 'This command did not run.' >&2
+  fi
+  exit 2
+}
+
+printable() {
+  printf '%.300s' "$1" | tr '\001-\037\177' '[?*]'
+}
+
+# Prints the message for a verdict, "CODE subject", and sets $code.
+explain_refusal() {
+  code=${1%% *} problem=''
+  explain "$code"
+  [ -n "$problem" ] || { code=BLOCK_GUARD_FAILED && explain "$code" && set -- "$code its script" "$2"; }
+  printf 'reach guard: %s: %s: %s\nhint: %s\n%s\n' "$code" "$(printable "${1#* }")" "$problem" "$hint" "$2"
+}
+
+give_refusal() {
+  explain_refusal "$1" "$2" >&2
+  report "$code"
+  exit 2
+}
+
+report() {
+  if [ -n "${entry-}" ] && [ -d "$entry" ]; then set -- "$1 $id"; fi
+  printf '%s%s\n' "$prefix" "$1" >&9
+}
+
+# Prints one line about what the transaction holds, and sets $code.
+notice() {
+  code=ALLOW_NOTHING_LOST kept=''
+  [ -d "$entry" ] || return 0
+  code=RELOCATE_FILES
+  each_step notice_step "$entry"
+  case $kept in *[![:print:]]*) kept=$(printable "$kept") ;; esac
+  # shellcheck disable=SC2016
+  printf 'reach guard: kept %s in the trash (`reach undo %s`); the operator frees the space with `reach trash purge`\n' "${kept:-data}" "$id"
+}
+
+notice_step() {
+  if [ -f "$1/repository" ]; then
+    code=SNAPSHOT_GIT kept='the work that git discarded'
+  elif [ "$code" = RELOCATE_FILES ]; then
+    {
+      IFS= read -r item && item=/${item#*/}
+      if [ -n "$kept" ] || read -r _; then more=' and more'; else more=''; fi
+    } <"$1/items"
+    first_kept=${first_kept:-${item#"$workspace"/}}
+    kept=$first_kept$more
+  fi
+}
+
+# Then comes the path that a file tool is about to replace.
+guard_write() {
+  prefix=$2
+  prepare
+  intent=copy
+  verdict=$( (assess '>' "$4") 7>&1 >/dev/null 2>&1) || give_refusal "$verdict" 'The file was not changed.'
+  notice >/dev/null
+  report "$code"
+}

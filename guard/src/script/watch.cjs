@@ -1,0 +1,67 @@
+// Asks the guard before an inline script destroys a file. Node loads this with --require.
+"use strict";
+const children = require("child_process");
+const fs = require("fs");
+
+const { spawnSync } = children;
+const entry = process.env.REACH_GUARD_ENTRY;
+delete process.env.REACH_GUARD_ENTRY;
+process.execArgv.splice(0, 2);
+
+const name = (path) => (path instanceof URL ? require("url").fileURLToPath(path) : String(path));
+const remove = (path) => ["rm", "--", name(path)];
+const removeTree = (path, options) => (options && options.recursive ? ["rm", "-r", "--", name(path)] : remove(path));
+const write = (path) => typeof path !== "number" && fs.existsSync(path) && [">", name(path)];
+const writeUnlessAppending = (path, options) => !/^a/.test((options && (options.flag || options.flags)) || "") && write(path);
+const shell = (text) => ["sh", "-c", text];
+const program = (file, words, options) => {
+  const command = [file, ...(Array.isArray(words) ? words : [])];
+  return (options || words || {}).shell ? shell(command.join(" ")) : command;
+};
+
+// For each function, the shell command with the same effect.
+const FILES = {
+  unlink: remove,
+  rm: removeTree,
+  rmdir: removeTree,
+  rename: (from, to) => ["mv", "-T", "--", name(from), name(to)],
+  copyFile: (_, to) => write(to),
+  cp: (from, to) => ["cp", "-RT", "--", name(from), name(to)],
+  truncate: write,
+  writeFile: (path, _, options) => writeUnlessAppending(path, options),
+  createWriteStream: writeUnlessAppending,
+};
+const PROCESSES = { exec: shell, execFile: program, spawn: program };
+
+// Libraries, and Node's own helpers, mind their own files.
+function isInline() {
+  const frames = String(new Error().stack).split("\n").slice(3);
+  const caller = frames.find((frame) => !/<anonymous>\)|node:internal\/util/.test(frame));
+  return caller === undefined || /\[(eval|stdin)\d*\]/.test(caller);
+}
+
+function watch(module, key, describe) {
+  const original = module[key];
+  if (typeof original !== "function") return;
+  module[key] = function (...values) {
+    const command = isInline() && describe(...values);
+    if (command) {
+      const { cwd } = values.find((value) => value && value.cwd) || {};
+      const { status } = spawnSync("/bin/sh", [entry, "--before", ...command], { cwd, stdio: ["ignore", "ignore", "inherit"] });
+      if (status !== 0) process.exit(2);
+    }
+    return original.apply(this, values);
+  };
+  for (const symbol of Object.getOwnPropertySymbols(original)) module[key][symbol] = original[symbol];
+}
+
+for (const [key, describe] of Object.entries(FILES)) {
+  watch(fs, key, describe);
+  watch(fs, `${key}Sync`, describe);
+  watch(fs.promises, key, describe);
+}
+for (const [key, describe] of Object.entries(PROCESSES)) {
+  watch(children, key, describe);
+  watch(children, `${key}Sync`, describe);
+}
+require("module").syncBuiltinESMExports();

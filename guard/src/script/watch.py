@@ -1,0 +1,72 @@
+"""Asks the guard before an inline script destroys a file. Python loads this as sitecustomize."""
+
+import os
+import sys
+
+ENTRY = os.environ.pop("REACH_GUARD_ENTRY")
+FOLDER = os.path.dirname(ENTRY)
+# Modules that act for their caller. Any other library minds its own files.
+HELPERS = {"os", "shutil", "pathlib", "subprocess", "codecs", "gzip"}
+
+
+def ask(*arguments, **options):
+    import subprocess
+
+    if subprocess.call(["/bin/sh", ENTRY] + list(arguments), **options) != 0:
+        sys.stdout.flush()
+        os._exit(2)
+
+
+def is_inline(frame):
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in HELPERS:
+        if frame.f_code.co_name.startswith("_rmtree"):
+            return False  # The whole tree was judged when rmtree began.
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_filename in ("<string>", "<stdin>")
+
+
+def name(path, directory=None):
+    path = os.fsdecode(path)
+    if directory in (None, -1) or os.path.isabs(path):
+        return path
+    return os.path.join(os.path.realpath("/dev/fd/%d" % directory), path)
+
+
+def audit(event, arguments):
+    if event not in EVENTS or not is_inline(sys._getframe().f_back):
+        return
+    first = arguments[0]
+    if event == "shutil.rmtree":
+        ask("--before", "rm", "-r", "--", name(*arguments))
+    elif event == "os.remove":
+        ask("--before", "rm", "--", name(*arguments))
+    elif event == "os.rename":
+        ask("--before", "mv", "-T", "--", name(first, arguments[2]), name(arguments[1], arguments[3]))
+    elif event == "os.system":
+        ask("--before", "sh", "-c", name(first))
+    elif event == "subprocess.Popen":
+        ask("--before", *map(name, arguments[1]), cwd=arguments[2])
+    elif not isinstance(first, int) and (event == "os.truncate" or arguments[2] & os.O_TRUNC) and os.path.exists(first):
+        ask("--before", ">", name(first))
+
+
+EVENTS = {"shutil.rmtree", "os.remove", "os.rename", "os.system", "subprocess.Popen", "os.truncate", "open"}
+
+
+def step_aside():
+    """Leaves the path and the environment as they were, and loads the real sitecustomize."""
+    sys.path[:] = [place for place in sys.path if place != FOLDER]
+    _, had_path, rest = os.environ.pop("PYTHONPATH").partition(":")
+    if had_path:
+        os.environ["PYTHONPATH"] = rest
+    this = sys.modules.pop("sitecustomize")
+    try:
+        import sitecustomize  # noqa: F401
+    except ImportError:
+        sys.modules["sitecustomize"] = this
+
+
+if sys.version_info < (3, 9):
+    ask("--unwatchable", "an inline script for a Python before 3.9")
+sys.addaudithook(audit)
+step_aside()
