@@ -2,7 +2,11 @@ use crate::Policy;
 
 /// A few lines of Markdown that explain the guard to the model.
 pub fn briefing(policy: &Policy) -> String {
-    let area = if policy.allow_paths.is_empty() { "the workspace" } else { "the workspace or a directory that the operator allowed" };
+    let area = if policy.allow_paths.is_empty() {
+        "the workspace"
+    } else {
+        "the workspace or a directory that the operator allowed"
+    };
     let pushes = if policy.allow_force_push { "" } else { "force pushes, " };
     format!(
         "## The guard\n\n\

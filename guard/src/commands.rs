@@ -21,9 +21,14 @@ pub struct Armed {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TrashCommand {
     /// Without an id, the newest transaction that is not undone yet.
-    Undo { id: Option<String>, force: bool },
+    Undo {
+        id: Option<String>,
+        force: bool,
+    },
     List,
-    Show { id: String },
+    Show {
+        id: String,
+    },
     Purge,
 }
 
@@ -34,9 +39,14 @@ fn folder_name(name: &str) -> String {
 /// Installs the script in a private temp folder, and prints the folder's path. Running it again does no harm.
 pub fn arm(name: &str) -> Vec<OsString> {
     let (folder, guard) = (folder_name(name), script::guard());
-    let watchers = script::WATCHERS.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]);
+    let watchers =
+        script::WATCHERS.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]);
     // The script comes last, since its presence says that the folder is complete.
-    let arguments: Vec<_> = [folder.as_bytes()].into_iter().chain(watchers).chain([b"guard.sh", guard.as_bytes()]).collect();
+    let arguments: Vec<_> = [folder.as_bytes()]
+        .into_iter()
+        .chain(watchers)
+        .chain([b"guard.sh", guard.as_bytes()])
+        .collect();
     script::folder("arm", &arguments)
 }
 
@@ -56,7 +66,10 @@ pub fn before_write(armed: &Armed, path: &Path) -> Vec<OsString> {
 /// Prints for the operator, and exits 0 or 1. Needs no armed folder.
 pub fn trash(command: &TrashCommand, policy: &Policy) -> Vec<OsString> {
     let (function, arguments) = match command {
-        TrashCommand::Undo { id, force } => ("trash_undo", vec![if *force { "force" } else { "" }].into_iter().chain(id.as_deref()).collect()),
+        TrashCommand::Undo { id, force } => (
+            "trash_undo",
+            vec![if *force { "force" } else { "" }].into_iter().chain(id.as_deref()).collect(),
+        ),
         TrashCommand::List => ("trash_list", vec![]),
         TrashCommand::Show { id } => ("trash_show", vec![id.as_str()]),
         TrashCommand::Purge => ("trash_purge", vec![]),
@@ -69,12 +82,21 @@ pub fn trash(command: &TrashCommand, policy: &Policy) -> Vec<OsString> {
 pub fn check(line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
     match analyse(line, cwd, policy) {
         Ok(findings) => ahead("guard_check", line, &findings, policy),
-        Err(refusal) => script::standalone(&Settings::new(policy, line), "guard_check_refused", &[refusal.message.as_bytes()]),
+        Err(refusal) => script::standalone(
+            &Settings::new(policy, line),
+            "guard_check_refused",
+            &[refusal.message.as_bytes()],
+        ),
     }
 }
 
 /// Calls a function of `ahead.sh` with the probes that are known, and a description of one that is not.
-pub(crate) fn ahead(function: &str, line: &[u8], findings: &Findings, policy: &Policy) -> Vec<OsString> {
+pub(crate) fn ahead(
+    function: &str,
+    line: &[u8],
+    findings: &Findings,
+    policy: &Policy,
+) -> Vec<OsString> {
     let mut known = Vec::new();
     let mut unknown = String::new();
     for probe in &findings.probes {

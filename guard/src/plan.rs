@@ -40,7 +40,13 @@ pub fn plan(line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
     let mut preflight = Vec::new();
     // A lone command is judged when it starts, which is early enough.
     if findings.commands > 1 || findings.probes.len() > 1 || findings.has_background {
-        for script in findings.probes.iter().filter(|probe| probe.is_certain).filter_map(Probe::script).take(32) {
+        for script in findings
+            .probes
+            .iter()
+            .filter(|probe| probe.is_certain)
+            .filter_map(Probe::script)
+            .take(32)
+        {
             if preflight.len() + script.len() <= MAX_ARGUMENT_BYTES {
                 preflight.extend(script);
             }

@@ -19,8 +19,12 @@ pub fn text(text: &str) -> String {
 /// Text to insert at a place that is quoted in the given way.
 pub fn within(quoting: Quoting, bytes: &[u8]) -> Vec<u8> {
     let special: &[u8] = match quoting {
-        Quoting::Bare | Quoting::Backslash => return [b"'", &within(Quoting::Single, bytes)[..], b"'"].concat(),
-        Quoting::Single => return bytes.split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]),
+        Quoting::Bare | Quoting::Backslash => {
+            return [b"'", &within(Quoting::Single, bytes)[..], b"'"].concat();
+        }
+        Quoting::Single => {
+            return bytes.split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]);
+        }
         Quoting::RawDocument => b"",
         Quoting::Double => b"\\$`\"",
         Quoting::Document | Quoting::Backquote => b"\\$`",

@@ -15,7 +15,7 @@ macro_rules! reasons {
 
 reasons! {
     ASK_TOO_LARGE: "a backup would copy more than 1 GiB.",
-        "Remove the old data with a plain `rm` first, which needs no copy, or write to a new name. Otherwise ask the operator, who can run the command or use --guard off.";
+        "Write to a new name, or work on fewer files at a time. Under `reach kimi`, a plain `rm` of the old data needs no copy. Otherwise ask the operator, who can run the command or use --guard off.";
     ASK_UNRECOVERABLE: "this discards work that the guard cannot record.",
         "Run the git command inside each repository by itself, or ask the operator to run it.";
     BLOCK_OUTSIDE: "this is outside the workspace, where nothing can be undone.",

@@ -67,7 +67,9 @@ impl Report {
             None => (line, None),
         };
         let is_code = code.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-        let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        let is_id = |id: &str| {
+            !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        };
         if !is_code || !transaction.is_none_or(is_id) {
             return None;
         }
@@ -92,7 +94,9 @@ impl Refusal {
         let subject = quote::printable(subject);
         Self {
             report: Report { decision, code: (*code).into(), transaction: None },
-            message: format!("reach guard: {code}: {subject}: {problem}\nhint: {hint}\nNo part of the line ran.\n"),
+            message: format!(
+                "reach guard: {code}: {subject}: {problem}\nhint: {hint}\nNo part of the line ran.\n"
+            ),
         }
     }
 }
@@ -111,7 +115,9 @@ mod tests {
 
     #[test]
     fn rejects_anything_else() {
-        for line in [UNARMED, b"", b"MAYBE_SO", b"BLOCK_\x1b[2J", b"ALLOW_X ../id", b"ALLOW_X ", b"\xff"] {
+        for line in
+            [UNARMED, b"", b"MAYBE_SO", b"BLOCK_\x1b[2J", b"ALLOW_X ../id", b"ALLOW_X ", b"\xff"]
+        {
             assert_eq!(Report::parse(line), None, "{line:?}");
         }
     }

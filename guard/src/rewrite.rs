@@ -20,6 +20,8 @@ pub enum Insertion {
     CompoundRedirectStart,
     /// Before a command that may destroy something.
     Call,
+    /// Like `Call`, where the shell itself looks up a plain name.
+    DirectCall,
     /// Before an interpreter with an inline script.
     Interpreter,
     /// Before a shell that reads generated code from a pipe.
@@ -39,17 +41,26 @@ impl Insertion {
 pub struct Edit {
     pub at: usize,
     pub insertion: Insertion,
-    /// The word that [`Insertion::NameStart`] repeats.
+    /// The command name, for [`Insertion::NameStart`] and [`Insertion::DirectCall`].
     pub name: Vec<u8>,
     /// The quotes around the place, from the inside out.
     pub quotings: Vec<Quoting>,
 }
 
 impl Edit {
-    fn text(&self, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
-        let call = |before: &str, after: &str| [before.as_bytes(), b"/bin/sh ", entry, after.as_bytes()].concat();
+    fn text(&self, entry: &[u8], jobs: &[u8], is_traced: bool) -> Vec<u8> {
+        let call = |before: &str, after: &str| {
+            [before.as_bytes(), b"/bin/sh ", entry, after.as_bytes()].concat()
+        };
         let text = match self.insertion {
-            Insertion::Call => call("", " "),
+            Insertion::DirectCall if is_traced && self.quotings.is_empty() => Vec::new(),
+            Insertion::RedirectStart if is_traced => {
+                call("\"$({ set +x; } 2>/dev/null; ", " --redirect 0 ")
+            }
+            Insertion::CompoundRedirectStart if is_traced => {
+                call("\"$({ reach_status=$?; set +x; } 2>/dev/null; ", " --redirect $reach_status ")
+            }
+            Insertion::Call | Insertion::DirectCall => call("", " "),
             Insertion::Interpreter => call("", " --interpreter "),
             Insertion::PipedShell => call("", " --piped-shell "),
             Insertion::RedirectStart => call("\"$(", " --redirect 0 "),
@@ -58,7 +69,9 @@ impl Edit {
             Insertion::CodeStart => call("\"$(", " --code "),
             Insertion::CodeEnd => b" || echo exit 2)\"".to_vec(),
             Insertion::Functions => call("eval \"$(", " --functions || echo exit 2)\"\n"),
-            Insertion::NameStart => [&call("$(", " --name ")[..], &self.name, b" || echo false) "].concat(),
+            Insertion::NameStart => {
+                [&call("$(", " --name ")[..], &self.name, b" || echo false) "].concat()
+            }
             Insertion::Job => [b" { echo $! >>", jobs, b"; } 2>/dev/null;"].concat(),
         };
         self.quotings.iter().fold(text, |text, &quoting| quote::within(quoting, &text))
@@ -69,12 +82,36 @@ impl Edit {
 pub fn apply(line: &[u8], edits: &BTreeSet<Edit>, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
     let (entry, jobs) = (quote::word(entry), quote::word(jobs));
     let mut rewritten = Vec::new();
+    // Under `set -x`, functions of the same names keep the guard out of the trace.
+    let is_traced = is_traced(line);
+    let direct = edits.iter().filter(|edit| is_traced && edit.insertion == Insertion::DirectCall);
+    for name in direct.map(|edit| &edit.name[..]).collect::<BTreeSet<_>>() {
+        rewritten.extend(
+            [
+                name,
+                b"() ( { set +x; } 2>/dev/null; exec /bin/sh ",
+                &entry,
+                b" ",
+                name,
+                b" \"$@\" ); ",
+            ]
+            .concat(),
+        );
+    }
     let mut copied = 0;
     for edit in edits {
         rewritten.extend(&line[copied..edit.at]);
-        rewritten.extend(edit.text(&entry, &jobs));
+        rewritten.extend(edit.text(&entry, &jobs, is_traced));
         copied = edit.at;
     }
     rewritten.extend(&line[copied..]);
     rewritten
+}
+
+/// Whether the line turns tracing on, and leaves functions alone.
+fn is_traced(line: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(line);
+    let mut options =
+        line.split("set -").skip(1).filter_map(|rest| rest.split([';', '\n', '&']).next());
+    options.any(|options| options.contains('x')) && !line.contains("unset")
 }

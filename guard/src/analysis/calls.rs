@@ -7,7 +7,7 @@ use super::inline;
 use super::tools::{self, COPIERS, REMOVERS, SHELLS, Wrapper, has_option};
 use super::walk::{Input, Walked, Walker};
 use crate::rewrite::{Edit, Insertion};
-use crate::syntax::{Command, Kind, Piece, Word, name_length};
+use crate::syntax::{Command, Kind, Part, Piece, TooDeep, Word, name_length};
 use crate::{Refusal, reason};
 
 /// A command as it is started, by the shell or by a wrapper.
@@ -17,6 +17,8 @@ struct Call<'a, 'b> {
     /// One field for each word, with nothing filled in for expansions.
     shapes: &'b [Field],
     input: Input<'a>,
+    /// The shell starts it, not a wrapper.
+    is_direct: bool,
     /// Where the guard goes instead, to stay in front of `sudo`.
     front: Option<usize>,
     /// The command gets more operands from `xargs` or `find`.
@@ -32,7 +34,13 @@ enum Feed<'b> {
 
 impl Call<'_, '_> {
     fn part(self, start: usize, end: usize) -> Self {
-        Self { words: &self.words[start..end], shapes: &self.shapes[start..end], front: None, ..self }
+        Self {
+            words: &self.words[start..end],
+            shapes: &self.shapes[start..end],
+            is_direct: false,
+            front: None,
+            ..self
+        }
     }
 
     fn position(&self, test: impl Fn(&str) -> bool) -> Option<usize> {
@@ -43,7 +51,10 @@ impl Call<'_, '_> {
 fn shape(word: &Word) -> Field {
     let mut field = Field::default();
     for part in &word.parts {
-        field.push(if let Piece::Text(text) = &part.piece { text } else { &[UNKNOWN] }, Role::Literal);
+        field.push(
+            if let Piece::Text(text) = &part.piece { text } else { &[UNKNOWN] },
+            Role::Literal,
+        );
     }
     field
 }
@@ -51,6 +62,15 @@ fn shape(word: &Word) -> Field {
 /// Whether an argument of `find` starts a command.
 fn is_action(text: &str) -> bool {
     ["-exec", "-execdir", "-ok", "-okdir"].contains(&text)
+}
+
+/// Whether the parts can be expanded twice.
+fn runs_nothing(parts: &[Part]) -> bool {
+    parts.iter().all(|part| match &part.piece {
+        Piece::Text(_) | Piece::Variable(_) => true,
+        Piece::Computed(inside) => runs_nothing(inside),
+        _ => false,
+    })
 }
 
 fn words_of(command: &Command) -> &[Word] {
@@ -64,7 +84,7 @@ impl<'a> Walker<'a, '_> {
         if let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) {
             return self.function(index, words);
         }
-        self.call(Call { words, shapes: &shapes, input, front: None, feed: None })
+        self.call(Call { words, shapes: &shapes, input, is_direct: true, front: None, feed: None })
     }
 
     /// The body got its edits where it was defined; here its arguments are known.
@@ -90,9 +110,19 @@ impl<'a> Walker<'a, '_> {
         Ok(())
     }
 
+    /// For what not even the running line reveals.
+    fn refuse_undetermined(&mut self, what: &str) {
+        self.shared
+            .findings
+            .refusal
+            .get_or_insert_with(|| Refusal::new(&reason::BLOCK_UNDETERMINED, what));
+    }
+
     /// Code that cannot be seen counts as destructive when the line speaks of destroying.
     fn unseen_code(&mut self, what: &str) {
-        if !self.context.skips_probes && (!self.may_revisit(self.shared.line.len()) || tools::is_mentioned(self.shared.line)) {
+        if !self.context.skips_probes
+            && (!self.may_revisit(self.shared.line.len()) || tools::is_mentioned(self.shared.line))
+        {
             self.undetermined(what);
         }
     }
@@ -100,20 +130,31 @@ impl<'a> Walker<'a, '_> {
     fn call(&mut self, call: Call<'a, '_>) -> Walked {
         let Some((name, arguments)) = call.shapes.split_first() else { return Ok(()) };
         let program = tools::program(name);
-        if program.contains(char::from(UNKNOWN)) || (program.contains(',') && program.starts_with('{')) {
+        if program.contains([char::from(UNKNOWN), '*', '?'])
+            || (program.contains(',') && program.starts_with('{'))
+        {
             return self.computed_name(call);
         }
         match program {
             "eval" => {
-                let skip = 1 + usize::from(arguments.first().is_some_and(|first| first.text() == "--"));
+                let skip =
+                    1 + usize::from(arguments.first().is_some_and(|first| first.text() == "--"));
                 self.scope = self.code(&call.words[skip..], self.scope.clone())?;
             }
             "trap" | "alias" | "watch" | "su" | "flock" if self.deferred_code(program, call)? => {}
-            "command" if arguments.first().is_some_and(|first| ["-v", "-V"].contains(&first.text())) => {}
+            "command"
+                if arguments.first().is_some_and(|first| ["-v", "-V"].contains(&first.text())) => {}
             "find" => self.find(call)?,
-            "python" | "node" | "perl" | "ruby" if self.interpreter(program, call) => {}
+            "awk" | "gawk" | "mawk"
+                if arguments.iter().any(|text| inline::awk_deletes(text.text())) =>
+            {
+                self.refuse_undetermined("a deletion in an awk program");
+            }
+            "python" | "node" | "perl" | "ruby" | "php" if self.interpreter(program, call) => {}
             _ if SHELLS.contains(&program) => self.shell(call)?,
-            _ if let Some(wrapper) = Wrapper::named(program) => self.wrapped(program, wrapper, call)?,
+            _ if let Some(wrapper) = Wrapper::named(program) => {
+                self.wrapped(program, wrapper, call)?
+            }
             _ => {
                 self.tool(program, call);
                 self.builtin(program, &call.words[1..]);
@@ -123,7 +164,12 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn builtin(&mut self, program: &str, words: &[Word]) {
-        let operands = || self.scope.fields(words).into_iter().filter(|field| field.bytes.len() < 2 || field.bytes[0] != b'-');
+        let operands = || {
+            self.scope
+                .fields(words)
+                .into_iter()
+                .filter(|field| field.bytes.len() < 2 || field.bytes[0] != b'-')
+        };
         match program {
             "cd" | "pushd" => {
                 let to = operands().next().or_else(|| self.scope.variable(b"HOME"));
@@ -135,7 +181,9 @@ impl<'a> Walker<'a, '_> {
                 self.shared.is_reshaped |= !self.shared.findings.probes.is_empty();
             }
             "ln" => self.shared.is_reshaped = true,
-            "export" | "local" | "declare" | "typeset" | "readonly" => words.iter().for_each(|word| self.scope.assign(word)),
+            "export" | "local" | "declare" | "typeset" | "readonly" => {
+                words.iter().for_each(|word| self.scope.assign(word))
+            }
             "read" | "unset" | "mapfile" | "readarray" | "getopts" | "printf" | "let" => {
                 for name in words.iter().map(shape) {
                     self.scope.set(&name.bytes[..name_length(&name.bytes)], Field::unknown());
@@ -150,10 +198,24 @@ impl<'a> Walker<'a, '_> {
     fn tool(&mut self, program: &str, call: Call<'a, '_>) {
         let mut arguments = self.scope.fields(&call.words[1..]);
         let fed_shapes = call.feed.map(|_| [&call.shapes[1..], &[Field::unknown()]].concat());
-        if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..])) && !tools::may_destroy(program, &arguments) {
+        if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..]))
+            && !tools::may_destroy(program, &arguments)
+        {
             return;
         }
-        self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Call);
+        let name = &self.source[call.words[0].span.clone()];
+        if call.is_direct && name == program.as_bytes() {
+            let at = call.words[0].span.start;
+            self.record(Edit {
+                at,
+                insertion: Insertion::DirectCall,
+                name: name.to_vec(),
+                quotings: Vec::new(),
+            });
+        } else {
+            self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Call);
+        }
+        tools::settle_unknowns(program, &mut arguments);
         let is_own = |field: &Field| field.bytes.starts_with(b"-") || field.bytes == b"{}";
         if let Some(Feed::Found(find)) = call.feed
             && (REMOVERS.contains(&program) || program == "sed")
@@ -163,7 +225,10 @@ impl<'a> Walker<'a, '_> {
                 return;
             }
         }
-        if call.feed.is_some() || (COPIERS.contains(&program) && arguments.iter().any(|field| field.roles.contains(&Role::Each))) {
+        if call.feed.is_some()
+            || (COPIERS.contains(&program)
+                && arguments.iter().any(|field| field.roles.contains(&Role::Each)))
+        {
             arguments.push(Field::unknown());
         }
         arguments.insert(0, Field::literal(program.as_bytes()));
@@ -173,19 +238,27 @@ impl<'a> Walker<'a, '_> {
     /// `$command …` and `$(which rm) …`.
     fn computed_name(&mut self, call: Call<'a, '_>) -> Walked {
         let word = &call.words[0];
-        if word.parts.iter().all(|part| matches!(part.piece, Piece::Text(_) | Piece::Variable(_))) {
+        if runs_nothing(&word.parts) {
             // It may name a builtin or a function, so the guard steps in only for a tool that it knows.
             let mut name = self.source[word.span.clone()].to_vec();
             // In `$SUDO rm`, the variable may be empty.
             if let Some(next) = call.shapes.get(1).filter(|next| next.is_known()) {
                 name.extend([&b" "[..], &next.shell_word()].concat());
             }
-            self.record(Edit { at: word.span.start, insertion: Insertion::NameStart, name, quotings: Vec::new() });
+            self.record(Edit {
+                at: word.span.start,
+                insertion: Insertion::NameStart,
+                name,
+                quotings: Vec::new(),
+            });
         } else {
             self.insert(word.span.start, Insertion::Call);
         }
         let mut fields = self.scope.fields(call.words);
-        if fields.first().is_some_and(Field::is_known) && !self.context.skips_probes && self.may_revisit(self.source.len()) {
+        if fields.first().is_some_and(Field::is_known)
+            && !self.context.skips_probes
+            && self.may_revisit(self.source.len())
+        {
             fields.extend(call.feed.map(|_| Field::unknown()));
             self.scope = self.probe_code(&shell_words(&fields), self.scope.clone())?;
         } else if call.shapes.iter().any(|shape| ["-rf", "-fr"].contains(&shape.text())) {
@@ -202,17 +275,27 @@ impl<'a> Walker<'a, '_> {
         let mut inner = call.part(start, call.words.len());
         let upstream = self.upstream_find(call.input);
         match program {
-            "npx" if inner.shapes.first().is_none_or(|name| name.text() != "rimraf") => return Ok(()),
+            "npx" if inner.shapes.first().is_none_or(|name| name.text() != "rimraf") => {
+                return Ok(());
+            }
             "sudo" | "doas" | "npx" => inner.front = Some(call.words[0].span.start),
-            "xargs" | "parallel" => inner.feed = Some(upstream.as_deref().map_or(Feed::Unknown, Feed::Found)),
-            "uv" | "poetry" | "pipenv" if !own.iter().any(|field| field.text() == "run") => return Ok(()),
-            "env" if has_option(own, "S", &["split-string"]) && call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) => {
-                self.shared.findings.refusal = Some(Refusal::new(&reason::BLOCK_UNDETERMINED, "env -S"));
+            "xargs" | "parallel" => {
+                inner.feed = Some(upstream.as_deref().map_or(Feed::Unknown, Feed::Found))
+            }
+            "uv" | "poetry" | "pipenv" if !own.iter().any(|field| field.text() == "run") => {
+                return Ok(());
+            }
+            "env"
+                if has_option(own, "S", &["split-string"])
+                    && call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) =>
+            {
+                self.refuse_undetermined("env -S");
             }
             _ => {}
         }
         let is_moved = ["env", "sudo"].contains(&program)
-            && (has_option(own, "CD", &["chdir"]) || own.iter().any(|field| field.bytes.starts_with(b"GIT_")));
+            && (has_option(own, "CD", &["chdir"])
+                || own.iter().any(|field| field.bytes.starts_with(b"GIT_")));
         if is_moved {
             inner.front = None;
         }
@@ -224,7 +307,10 @@ impl<'a> Walker<'a, '_> {
             return Ok(());
         }
         let route = if is_moved { self.scope.route.take() } else { None };
-        self.within(|context| context.is_background |= program == "setsid", |walker| walker.call(inner))?;
+        self.within(
+            |context| context.is_background |= program == "setsid",
+            |walker| walker.call(inner),
+        )?;
         self.scope.route = route.or(self.scope.route.take());
         Ok(())
     }
@@ -233,7 +319,8 @@ impl<'a> Walker<'a, '_> {
     fn upstream_find(&mut self, input: Input<'a>) -> Option<Vec<Field>> {
         let Input::Pipe([command]) = input else { return None };
         let fields = self.scope.fields(words_of(command));
-        let is_plain = !fields.iter().any(|field| is_action(field.text()) || field.text() == "-printf");
+        let is_plain =
+            !fields.iter().any(|field| is_action(field.text()) || field.text() == "-printf");
         (is_plain && tools::program(fields.first()?) == "find").then_some(fields)
     }
 
@@ -252,10 +339,13 @@ impl<'a> Walker<'a, '_> {
             feed = Feed::Unknown;
         }
         let start = call.words[0].span.start;
-        self.tool("find", Call { feed: None, front: None, ..call });
+        self.tool("find", Call { feed: None, ..call.part(0, call.words.len()) });
         if self.shared.edits_made > edits_before {
             self.insert(start, Insertion::Call);
-        } else if self.context.depth < 8 && self.may_revisit(self.source.len()) && tools::is_mentioned(self.source) {
+        } else if self.context.depth < 8
+            && self.may_revisit(self.source.len())
+            && tools::is_mentioned(self.source)
+        {
             // Its output may be about to be deleted, and must not include what the trash holds.
             let after = &self.source[call.words[call.words.len() - 1].span.end..];
             if after.trim_ascii_start().first().is_some_and(|next| b"|)2".contains(next)) {
@@ -267,14 +357,18 @@ impl<'a> Walker<'a, '_> {
 
     fn shell(&mut self, call: Call<'a, '_>) -> Walked {
         let (mut index, mut has_code, mut reads_input) = (1, false, false);
-        while let Some(option) = call.shapes.get(index).map(Field::text).filter(|text| text.starts_with(['-', '+'])) {
+        while let Some(option) =
+            call.shapes.get(index).map(Field::text).filter(|text| text.starts_with(['-', '+']))
+        {
             let letters = if option.starts_with("--") { "" } else { option };
             if letters.starts_with('-') && letters.contains('n') {
                 return Ok(());
             }
             has_code |= letters.contains('c');
             reads_input |= letters.contains('s');
-            index += 1 + usize::from(letters.ends_with(['o', 'O']) || ["--rcfile", "--init-file"].contains(&option));
+            index += 1 + usize::from(
+                letters.ends_with(['o', 'O']) || ["--rcfile", "--init-file"].contains(&option),
+            );
         }
         let operands = call.words.get(index..).unwrap_or_default();
         if let (true, [code, arguments @ ..]) = (has_code, operands) {
@@ -308,7 +402,9 @@ impl<'a> Walker<'a, '_> {
             Input::Text(word) => Some(slice::from_ref(word)),
             Input::Pipe([command]) => {
                 let (name, arguments) = words_of(command).split_first()?;
-                let is_verbatim = |word: &Word| !shape(word).bytes.starts_with(b"-") && !shape(word).bytes.contains(&b'\\');
+                let is_verbatim = |word: &Word| {
+                    !shape(word).bytes.starts_with(b"-") && !shape(word).bytes.contains(&b'\\')
+                };
                 match &name.literal()?[..] {
                     b"echo" if arguments.iter().all(is_verbatim) => Some(arguments),
                     b"cat" if arguments.is_empty() => self.input_text(self.input(command)?),
@@ -320,11 +416,14 @@ impl<'a> Walker<'a, '_> {
     }
 
     /// Commands that take shell code as an argument. Returns false if this call has none.
-    fn deferred_code(&mut self, program: &str, call: Call<'a, '_>) -> Result<bool, crate::syntax::TooDeep> {
-        let is_option = |index: usize| call.shapes.get(index).is_some_and(|shape| shape.bytes.starts_with(b"-"));
+    fn deferred_code(&mut self, program: &str, call: Call<'a, '_>) -> Result<bool, TooDeep> {
+        let is_option = |index: usize| {
+            call.shapes.get(index).is_some_and(|shape| shape.bytes.starts_with(b"-"))
+        };
         let code = match program {
             "trap" => call.words.get(1 + usize::from(is_option(1))).map(slice::from_ref),
-            "watch" => Wrapper::named("nice").map(|options| &call.words[1 + options.own_arguments(&call.shapes[1..])..]),
+            "watch" => Wrapper::named("nice")
+                .map(|options| &call.words[1 + options.own_arguments(&call.shapes[1..])..]),
             "alias" => {
                 if call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) {
                     self.insert(call.words[0].span.start, Insertion::Functions);
@@ -332,10 +431,15 @@ impl<'a> Walker<'a, '_> {
                 }
                 return Ok(true);
             }
-            _ => call.position(|text| text == "-c" || text == "--command").and_then(|index| call.words.get(index + 1..index + 2)),
+            _ => call
+                .position(|text| text == "-c" || text == "--command")
+                .and_then(|index| call.words.get(index + 1..index + 2)),
         };
         let Some(code) = code else { return Ok(false) };
-        self.within(|context| context.is_conditional |= program == "trap", |walker| walker.code(code, walker.scope.clone()).map(drop))?;
+        self.within(
+            |context| context.is_conditional |= program == "trap",
+            |walker| walker.code(code, walker.scope.clone()).map(drop),
+        )?;
         Ok(true)
     }
 
@@ -344,29 +448,44 @@ impl<'a> Walker<'a, '_> {
         let takes_code = |text: &str| match program {
             "python" => text.starts_with('-') && !text.starts_with("--") && text.ends_with('c'),
             "node" => ["-e", "-p", "-pe", "--eval", "--print"].contains(&text),
+            "php" => text == "-r",
             _ => text.starts_with('-') && text.ends_with(['e', 'E']),
         };
-        let first_operand = call.shapes.iter().skip(1).map(Field::text).find(|text| *text == "-" || !text.starts_with('-'));
+        let first_operand = call
+            .shapes
+            .iter()
+            .skip(1)
+            .map(Field::text)
+            .find(|text| *text == "-" || !text.starts_with('-'));
         let words = match call.position(takes_code) {
             Some(index) => Some(&call.words[index + 1..]),
-            None => self.input_text(call.input).filter(|_| first_operand.is_none_or(|operand| operand == "-")),
+            None => self
+                .input_text(call.input)
+                .filter(|_| first_operand.is_none_or(|operand| operand == "-")),
         };
-        let texts: Vec<_> = words.unwrap_or_default().iter().map(|word| self.scope.unsplit(word).bytes).collect();
+        let texts: Vec<_> =
+            words.unwrap_or_default().iter().map(|word| self.scope.unsplit(word).bytes).collect();
         let script = String::from_utf8_lossy(&texts.join(&b'\n')).into_owned();
-        let is_watchable = program != "ruby";
-        if !(if program == "python" || program == "node" { inline::may_destroy(&script) } else { inline::deletes(&script) }) {
+        let is_watchable = !["ruby", "php"].contains(&program);
+        if !(if program == "python" || program == "node" {
+            inline::may_destroy(&script)
+        } else {
+            inline::deletes(&script)
+        }) {
             return false;
         }
         let start = call.words[0].span.start;
         if is_watchable {
             self.insert(start, Insertion::Interpreter);
         } else {
-            self.shared.findings.refusal = Some(Refusal::new(&reason::BLOCK_UNDETERMINED, "a deletion in an inline Ruby script"));
+            self.refuse_undetermined(&format!("a deletion in an inline {program} script"));
         }
         let home = self.scope.variable(b"HOME").unwrap_or_else(Field::unknown);
         let was_conditional = std::mem::replace(&mut self.context.is_conditional, true);
         let route = if script.contains("chdir") { self.scope.route.take() } else { None };
-        inline::equivalent_commands(&script, &home).into_iter().for_each(|command| self.probe(command));
+        inline::equivalent_commands(&script, &home)
+            .into_iter()
+            .for_each(|command| self.probe(command));
         self.scope.route = route.or(self.scope.route.take());
         self.context.is_conditional = was_conditional;
         true

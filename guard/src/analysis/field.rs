@@ -68,7 +68,13 @@ impl Field {
             return quote::word(&self.bytes);
         }
         let is_wildcard = |byte, role| role != Role::Literal && b"*?[]!^".contains(&byte);
-        self.atoms().flat_map(|(byte, role)| if is_wildcard(byte, role) { vec![byte] } else { quote::word(&[byte]) }).collect()
+        self.atoms()
+            .flat_map(
+                |(byte, role)| {
+                    if is_wildcard(byte, role) { vec![byte] } else { quote::word(&[byte]) }
+                },
+            )
+            .collect()
     }
 }
 

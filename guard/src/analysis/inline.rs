@@ -7,13 +7,36 @@ use super::field::Field;
 use super::tools;
 
 const DELETIONS: &[&str] = &[
-    "rmtree", "remove_tree", "os.remove", "unlink", "unlinkSync", "rmSync", "rmdirSync", ".rm", "rm_r", "rm_rf", "rm_f",
+    "rmtree",
+    "remove_tree",
+    "os.remove",
+    "unlink",
+    "unlinkSync",
+    "rmSync",
+    "rmdirSync",
+    ".rm",
+    "rm_r",
+    "rm_rf",
+    "rm_f",
     "File.delete",
 ];
-const WRITES: &[&str] = &["write_text", "write_bytes", "writeFileSync", "writeFile", "truncate", "truncateSync"];
+const WRITES: &[&str] =
+    &["write_text", "write_bytes", "writeFileSync", "writeFile", "truncate", "truncateSync"];
 const OTHER_CHANGES: &[&str] = &[
-    "remove", "rename", "os.replace", "shutil", "copyFile", "cpSync", "WriteStream", "rm(", "'w'", "\"w\"", "'wb'", "\"wb\"",
-    "'w+'", "\"w+\"",
+    "remove",
+    "rename",
+    "os.replace",
+    "shutil",
+    "copyFile",
+    "cpSync",
+    "WriteStream",
+    "rm(",
+    "'w'",
+    "\"w\"",
+    "'wb'",
+    "\"wb\"",
+    "'w+'",
+    "\"w+\"",
 ];
 
 pub fn may_destroy(script: &str) -> bool {
@@ -22,7 +45,14 @@ pub fn may_destroy(script: &str) -> bool {
 }
 
 pub fn deletes(script: &str) -> bool {
-    DELETIONS.iter().any(|name| calls(script, name).next().is_some()) || starts_destructive_command(script)
+    DELETIONS.iter().any(|name| calls(script, name).next().is_some())
+        || starts_destructive_command(script)
+}
+
+pub fn awk_deletes(program: &str) -> bool {
+    calls(program, "system").any(|(_, command)| {
+        command.split(')').next().is_some_and(|text| tools::is_mentioned(text.as_bytes()))
+    })
 }
 
 fn starts_destructive_command(script: &str) -> bool {
@@ -32,14 +62,20 @@ fn starts_destructive_command(script: &str) -> bool {
 
 /// The same effects as shell commands. An operand is unknown where the script computes it.
 pub fn equivalent_commands(script: &str, home: &Field) -> Vec<Vec<Field>> {
-    let command = |words: &[&str], path| words.iter().map(|word| Field::literal(word.as_bytes())).chain([path]).collect();
+    let command = |words: &[&str], path| {
+        words.iter().map(|word| Field::literal(word.as_bytes())).chain([path]).collect()
+    };
     let mut commands = Vec::new();
     for (before, after) in DELETIONS.iter().flat_map(|name| calls(script, name)) {
         let path = receiver(before, home).or_else(|| argument(after, home));
         commands.push(command(&["rm", "-r", "--"], path.unwrap_or_else(Field::unknown)));
     }
     for (before, after) in WRITES.iter().flat_map(|name| calls(script, name)) {
-        commands.extend(receiver(before, home).or_else(|| argument(after, home)).map(|path| command(&[">"], path)));
+        commands.extend(
+            receiver(before, home)
+                .or_else(|| argument(after, home))
+                .map(|path| command(&[">"], path)),
+        );
     }
     for (_, after) in calls(script, "open") {
         let mode = after.split(')').next().and_then(|arguments| arguments.split(',').nth(1));
@@ -57,7 +93,8 @@ pub fn equivalent_commands(script: &str, home: &Field) -> Vec<Vec<Field>> {
 fn calls<'a>(script: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
     script.match_indices(name).filter_map(move |(start, _)| {
         let after = &script[start + name.len()..];
-        let is_bare_call = after.starts_with(' ') && after.trim_start().starts_with(['"', '\'', '$', '@', '<', 'g']);
+        let is_bare_call = after.starts_with(' ')
+            && after.trim_start().starts_with(['"', '\'', '$', '@', '<', 'g']);
         let arguments = after.strip_prefix('(').or(is_bare_call.then_some(after))?;
         Some((&script[..start], arguments.trim_start()))
     })

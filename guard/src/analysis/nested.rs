@@ -26,7 +26,11 @@ impl Template {
                 let text = if let Piece::Text(text) = &part.piece { &text[..] } else { &[UNKNOWN] };
                 let is_verbatim = text.len() == part.span.len();
                 for (&byte, at) in text.iter().zip(part.span.start..) {
-                    template.push(byte, if is_verbatim { at..at + 1 } else { part.span.clone() }, part.quoting);
+                    template.push(
+                        byte,
+                        if is_verbatim { at..at + 1 } else { part.span.clone() },
+                        part.quoting,
+                    );
                 }
             }
         }
@@ -52,23 +56,36 @@ impl Walker<'_, '_> {
     /// Walks the code that `words` give when joined by spaces, and returns the scope after it.
     pub fn code(&mut self, words: &[Word], scope: Scope) -> Result<Scope, TooDeep> {
         let template = Template::new(words);
-        let filled = words.iter().map(|word| self.scope.unsplit(word).bytes).collect::<Vec<_>>().join(&b' ');
-        let has_values = filled != template.text && !self.context.skips_probes && self.may_revisit(filled.len());
-        let context = Context { depth: self.context.depth + 1, skips_probes: self.context.skips_probes || has_values, ..self.context };
+        let filled =
+            words.iter().map(|word| self.scope.unsplit(word).bytes).collect::<Vec<_>>().join(&b' ');
+        let has_values =
+            filled != template.text && !self.context.skips_probes && self.may_revisit(filled.len());
+        let context = Context {
+            depth: self.context.depth + 1,
+            skips_probes: self.context.skips_probes || has_values,
+            ..self.context
+        };
         let (edits, mut after) = walk::source(self.shared, &template.text, scope.clone(), context)?;
         if has_values {
             after = self.probe_code(&filled, scope)?;
         }
-        let is_document = template.origins.first().is_some_and(|(_, quoting)| *quoting >= Quoting::Backquote);
+        let is_document =
+            template.origins.first().is_some_and(|(_, quoting)| *quoting >= Quoting::Backquote);
         for edit in edits {
             if !edit.name.contains(&UNKNOWN) {
                 self.record(template.lift(edit));
-            } else if let (Some(first), Some(last), false) = (words.first(), words.last(), is_document) {
+            } else if let (Some(first), Some(last), false) =
+                (words.first(), words.last(), is_document)
+            {
                 // An outer expansion supplies a command name, and so perhaps whole commands.
                 self.insert(first.span.start, Insertion::CodeStart);
                 self.insert(last.span.end, Insertion::CodeEnd);
             } else {
-                self.record(template.lift(Edit { insertion: Insertion::Functions, name: Vec::new(), ..edit }));
+                self.record(template.lift(Edit {
+                    insertion: Insertion::Functions,
+                    name: Vec::new(),
+                    ..edit
+                }));
             }
         }
         Ok(after)

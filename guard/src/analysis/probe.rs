@@ -18,7 +18,11 @@ impl Probe {
         let is_placed = |field: &Field| matches!(field.bytes.first(), Some(b'/' | b'-'));
         let route = match &self.route {
             Some(route) => &route[..],
-            None if self.command.iter().skip(1).all(is_placed) && self.command[0].text() != "git" => &[],
+            None if self.command.iter().skip(1).all(is_placed)
+                && self.command[0].text() != "git" =>
+            {
+                &[]
+            }
             None => return None,
         };
         if !self.command.iter().all(Field::is_known) {

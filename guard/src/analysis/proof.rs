@@ -8,14 +8,20 @@ use super::tools::{git_subcommand, has_option, program};
 use crate::reason::{self, Reason};
 use crate::{Policy, Refusal};
 
-const SYSTEM_ROOTS: [&str; 10] = ["/", "/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/var"];
+const SYSTEM_ROOTS: [&str; 10] =
+    ["/", "/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/var"];
 const DISKS: [&str; 9] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "mapper/", "dm-"];
 
 pub fn refusal(command: &[Field], directory: Option<&Path>, policy: &Policy) -> Option<Refusal> {
     let (name, arguments) = command.split_first()?;
     let reason = match program(name) {
         "git" if !policy.allow_force_push => push(git_subcommand(arguments))?,
-        "dd" if arguments.iter().any(|field| field.text().strip_prefix("of=").is_some_and(is_disk)) => &reason::BLOCK_DEVICE,
+        "dd" if arguments
+            .iter()
+            .any(|field| field.text().strip_prefix("of=").is_some_and(is_disk)) =>
+        {
+            &reason::BLOCK_DEVICE
+        }
         "rm" if has_option(arguments, "rR", &["recursive"]) => {
             arguments.iter().find_map(|operand| removal(operand, directory, policy))?
         }
@@ -30,7 +36,9 @@ pub fn is_disk(path: &str) -> bool {
 
 fn push(subcommand: &[Field]) -> Option<&'static Reason> {
     let arguments = subcommand.split_first().filter(|(name, _)| name.text() == "push")?.1;
-    let any_refspec = |mark| arguments.iter().map(Field::text).any(|text| text.len() > 1 && text.starts_with(mark));
+    let any_refspec = |mark| {
+        arguments.iter().map(Field::text).any(|text| text.len() > 1 && text.starts_with(mark))
+    };
     if has_option(arguments, "no", &["dry-run", "push-option"]) {
         None
     } else if has_option(arguments, "f", &["force-with-lease", "mirror"]) || any_refspec('+') {
@@ -47,7 +55,8 @@ fn removal(operand: &Field, directory: Option<&Path>, policy: &Policy) -> Option
     if !operand.is_known() || text.is_empty() || text.starts_with('-') || text.contains("..") {
         return None;
     }
-    let path = resolve(if text.starts_with('/') { Path::new("/") } else { directory? }, &operand.bytes);
+    let path =
+        resolve(if text.starts_with('/') { Path::new("/") } else { directory? }, &operand.bytes);
     let is_sweep = operand.has_wildcard() && path.ends_with("*");
     let path: PathBuf = if is_sweep { path.parent()?.into() } else { path };
     let is_area = path == policy.workspace || policy.allow_paths.contains(&path);

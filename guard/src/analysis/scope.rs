@@ -30,20 +30,33 @@ pub struct Scope {
     pub route: Option<Vec<Move>>,
     /// What `git rev-parse --show-toplevel` is taken to print in the workspace.
     workspace: PathBuf,
+    has_own_separators: bool,
 }
 
 impl Scope {
     pub fn new(cwd: &Path, policy: &Policy) -> Self {
         let value = |path: &Path| Field::literal(path.as_os_str().as_bytes());
         let mut variables = BTreeMap::from([(b"HOME".to_vec(), value(&policy.home))]);
-        variables.extend(policy.tmpdir.as_deref().map(|tmpdir| (b"TMPDIR".to_vec(), value(tmpdir))));
+        variables
+            .extend(policy.tmpdir.as_deref().map(|tmpdir| (b"TMPDIR".to_vec(), value(tmpdir))));
         let route = vec![Move { to: cwd.as_os_str().as_bytes().to_vec(), may_fail: false }];
-        Self { variables, arguments: None, route: Some(route), workspace: policy.workspace.clone() }
+        Self {
+            variables,
+            arguments: None,
+            route: Some(route),
+            workspace: policy.workspace.clone(),
+            has_own_separators: false,
+        }
     }
 
     pub fn set(&mut self, name: &[u8], value: Field) {
         self.variables.remove(name);
-        if value.is_known() && value.bytes.len() <= MAX_VALUE_BYTES && self.variables.len() < MAX_VARIABLES {
+        self.has_own_separators |= name == b"IFS";
+        // An empty variable may be filled in unseen, as by `${name:=default}`.
+        if value.is_known()
+            && (1..=MAX_VALUE_BYTES).contains(&value.bytes.len())
+            && self.variables.len() < MAX_VARIABLES
+        {
             self.variables.insert(name.to_vec(), value);
         }
     }
@@ -55,7 +68,11 @@ impl Scope {
         let mut value = Field::unknown();
         if field.bytes.get(length) == Some(&b'=') {
             value = field.slice(length + 1, field.bytes.len());
-            value.roles.iter_mut().filter(|role| **role == Role::Pattern).for_each(|role| *role = Role::Literal);
+            value
+                .roles
+                .iter_mut()
+                .filter(|role| **role == Role::Pattern)
+                .for_each(|role| *role = Role::Literal);
         }
         self.set(&field.bytes[..length], value);
     }
@@ -69,6 +86,7 @@ impl Scope {
     /// Keeps what is also true in `other`.
     pub fn merge(&mut self, other: &Self) {
         self.variables.retain(|name, value| other.variables.get(name) == Some(value));
+        self.has_own_separators |= other.has_own_separators;
         self.arguments.take_if(|arguments| Some(&*arguments) != other.arguments.as_ref());
         self.route.take_if(|route| Some(&*route) != other.route.as_ref());
     }
@@ -79,9 +97,14 @@ impl Scope {
         match &mut self.route {
             Some(route) if is_clear && to.bytes == b"-" && route.len() > 1 => {
                 let previous = lexical(&route[..route.len() - 1]);
-                self.route = Some(vec![Move { to: previous.into_os_string().into_encoded_bytes(), may_fail: false }]);
+                self.route = Some(vec![Move {
+                    to: previous.into_os_string().into_encoded_bytes(),
+                    may_fail: false,
+                }]);
             }
-            Some(route) if is_clear && to.bytes != b"-" && route.len() < MAX_MOVES => route.push(step),
+            Some(route) if is_clear && to.bytes != b"-" && route.len() < MAX_MOVES => {
+                route.push(step)
+            }
             None if is_clear && to.bytes.starts_with(b"/") => self.route = Some(vec![step]),
             _ => self.route = None,
         }
@@ -107,7 +130,8 @@ impl Scope {
     }
 
     fn split(&self, word: &Word) -> Vec<Field> {
-        if let ([Part { piece: Piece::Variable(name), .. }], Some(arguments)) = (&word.parts[..], &self.arguments)
+        if let ([Part { piece: Piece::Variable(name), .. }], Some(arguments)) =
+            (&word.parts[..], &self.arguments)
             && name == b"@"
         {
             return arguments.iter().skip(1).cloned().collect();
@@ -120,10 +144,15 @@ impl Scope {
                 current.get_or_insert_default().append(&value);
                 continue;
             }
+            if self.has_own_separators {
+                return vec![Field::unknown()];
+            }
             for (byte, role) in value.atoms() {
                 match byte {
                     b' ' | b'\t' | b'\n' => fields.extend(current.take()),
-                    b'*' | b'?' | b'[' | b']' => current.get_or_insert_default().push(&[byte], Role::Pattern),
+                    b'*' | b'?' | b'[' | b']' => {
+                        current.get_or_insert_default().push(&[byte], Role::Pattern)
+                    }
                     _ => current.get_or_insert_default().push(&[byte], role),
                 }
             }
@@ -139,7 +168,10 @@ impl Scope {
         let value = match &part.piece {
             Piece::Text(text) => {
                 let mut field = Field::default();
-                field.push(text, if part.quoting == Quoting::Bare { Role::Pattern } else { Role::Literal });
+                field.push(
+                    text,
+                    if part.quoting == Quoting::Bare { Role::Pattern } else { Role::Literal },
+                );
                 Some(field)
             }
             Piece::Variable(name) => self.variable(name),
@@ -155,7 +187,9 @@ impl Scope {
             b"PWD" => self.directory().map(|path| Field::literal(path.as_os_str().as_bytes())),
             // Names made from these are new, whatever the number is.
             b"$" | b"RANDOM" => Some(Field::literal(b"0-fresh")),
-            [digit @ b'0'..=b'9'] => self.arguments.as_ref()?.get(usize::from(digit - b'0')).cloned(),
+            [digit @ b'0'..=b'9'] => {
+                self.arguments.as_ref()?.get(usize::from(digit - b'0')).cloned()
+            }
             _ => self.variables.get(name).cloned(),
         }
     }
@@ -172,8 +206,12 @@ impl Scope {
             ["pwd"] => self.variable(b"PWD"),
             ["mktemp"] | ["mktemp", "-d"] => Some(Field::literal(b"/tmp/tmp.fresh")),
             ["date", format] if !format.contains(['/', ' ']) => Some(Field::literal(b"0-fresh")),
-            ["git", "rev-parse", "--show-toplevel"] if self.directory()? == self.workspace => self.variable(b"PWD"),
-            ["dirname", path] if path.starts_with('/') && fields[1].is_known() && !fields[1].has_wildcard() => {
+            ["git", "rev-parse", "--show-toplevel"] if self.directory()? == self.workspace => {
+                self.variable(b"PWD")
+            }
+            ["dirname", path]
+                if path.starts_with('/') && fields[1].is_known() && !fields[1].has_wildcard() =>
+            {
                 Some(Field::literal(Path::new(path).parent()?.as_os_str().as_bytes()))
             }
             _ => None,
@@ -188,7 +226,8 @@ impl Scope {
         }
         let is_own_home = matches!(field.bytes.get(start + 1), None | Some(b'/'));
         let mut expanded = field.slice(0, start);
-        expanded.append(&self.variable(b"HOME").filter(|_| is_own_home).unwrap_or_else(Field::unknown));
+        expanded
+            .append(&self.variable(b"HOME").filter(|_| is_own_home).unwrap_or_else(Field::unknown));
         expanded.append(&field.slice(start + 1, field.bytes.len()));
         expanded
     }
@@ -220,7 +259,10 @@ fn expand_braces(field: Field) -> Vec<Field> {
             done.push(field);
             continue;
         };
-        if marks.len() == 2 || done.len() + waiting.len() + marks.len() > MAX_FIELDS || field.bytes.len() > MAX_VALUE_BYTES {
+        if marks.len() == 2
+            || done.len() + waiting.len() + marks.len() > MAX_FIELDS
+            || field.bytes.len() > MAX_VALUE_BYTES
+        {
             return vec![Field::literal(&[&field.bytes[..marks[0]], &[UNKNOWN]].concat())];
         }
         for pair in marks.windows(2).rev() {
@@ -236,12 +278,16 @@ fn expand_braces(field: Field) -> Vec<Field> {
 /// The offsets of the braces and commas of an innermost `{a,b}`, or of the braces of `{1..9}`.
 fn brace_marks(field: &Field) -> Option<Vec<usize>> {
     let mut marks = Vec::new();
-    for (index, (byte, _)) in field.atoms().enumerate().filter(|(_, (_, role))| *role == Role::Pattern) {
+    for (index, (byte, _)) in
+        field.atoms().enumerate().filter(|(_, (_, role))| *role == Role::Pattern)
+    {
         match byte {
             b'{' => marks = vec![index],
             b',' if !marks.is_empty() => marks.push(index),
             b'}' if !marks.is_empty() => {
-                if marks.len() > 1 || field.bytes[marks[0]..index].windows(2).any(|pair| pair == b"..") {
+                if marks.len() > 1
+                    || field.bytes[marks[0]..index].windows(2).any(|pair| pair == b"..")
+                {
                     marks.push(index);
                     return Some(marks);
                 }

@@ -8,12 +8,34 @@ pub const REMOVERS: &[&str] = &["rm", "unlink", "shred", "rimraf"];
 /// Commands whose last operand gives the others their meaning.
 pub const COPIERS: &[&str] = &["mv", "cp", "install", "ln", "rsync"];
 const DISK_TOOLS: &[&str] = &[
-    "mkfs", "mke2fs", "mkswap", "mkdosfs", "mkntfs", "wipefs", "blkdiscard", "fdisk", "sfdisk", "sgdisk", "gdisk",
-    "cfdisk", "parted", "cryptsetup", "pvcreate", "badblocks",
+    "mkfs",
+    "mke2fs",
+    "mkswap",
+    "mkdosfs",
+    "mkntfs",
+    "wipefs",
+    "blkdiscard",
+    "fdisk",
+    "sfdisk",
+    "sgdisk",
+    "gdisk",
+    "cfdisk",
+    "parted",
+    "cryptsetup",
+    "pvcreate",
+    "badblocks",
 ];
 /// Git's subcommands that may discard work. `checkout`, `reset` and a few more are told apart by their options.
-const GIT_DISCARDING: &[&str] =
-    &["restore", "clean", "rm", "update-ref", "checkout-index", "read-tree", "filter-branch", "filter-repo"];
+const GIT_DISCARDING: &[&str] = &[
+    "restore",
+    "clean",
+    "rm",
+    "update-ref",
+    "checkout-index",
+    "read-tree",
+    "filter-branch",
+    "filter-repo",
+];
 
 /// The name that decides how a command is treated: `/bin/rm` is `rm`, and `mkfs.ext4` is `mkfs`.
 pub fn program(name: &Field) -> &str {
@@ -27,9 +49,15 @@ pub fn program(name: &Field) -> &str {
 
 /// Whether an argument is a cluster with one of the `short` letters, or abbreviates or is one of the `long` options.
 pub fn has_option(arguments: &[Field], short: &str, long: &[&str]) -> bool {
-    arguments.iter().map(Field::text).take_while(|&text| text != "--").any(|text| match text.strip_prefix("--") {
-        Some(name) => long.iter().any(|option| option.starts_with(name.split('=').next().unwrap_or(name))),
-        None => text.strip_prefix('-').is_some_and(|letters| letters.contains(|letter| short.contains(letter))),
+    arguments.iter().map(Field::text).take_while(|&text| text != "--").any(|text| {
+        match text.strip_prefix("--") {
+            Some(name) => {
+                long.iter().any(|option| option.starts_with(name.split('=').next().unwrap_or(name)))
+            }
+            None => text
+                .strip_prefix('-')
+                .is_some_and(|letters| letters.contains(|letter| short.contains(letter))),
+        }
     })
 }
 
@@ -42,16 +70,24 @@ pub fn may_destroy(program: &str, arguments: &[Field]) -> bool {
         return false;
     }
     match program {
-        "mv" | "cp" | "install" | "rsync" | "truncate" | "sponge" | "tee" => true,
+        "mv" | "cp" | "install" | "rsync" | "truncate" | "sponge" => true,
+        "tee" => {
+            !arguments.is_empty()
+                && (!has("a", &["append"]) || any(|text| text.starts_with("/dev/")))
+        }
         "ln" => has("f", &["force"]),
         "dd" => any(|text| text.starts_with("of=") || text.starts_with(char::from(UNKNOWN))),
         "sed" | "perl" => has("i", &["in-place"]),
         "sort" | "curl" => has("o", &["output"]),
         "wget" => has("O", &["output-document"]),
         "unzip" => has("o", &[]),
-        "tar" => has("xc", &["extract", "create"]) || arguments.first().is_some_and(|first| first.text().contains(['x', 'c'])),
-        "gzip" | "bzip2" | "xz" => !arguments.is_empty() && !has("cdlt", &["stdout", "decompress", "list", "test"]),
-        "chmod" | "chown" | "chgrp" => has("R", &["recursive"]) || any(|text| text.starts_with('/')),
+        "tar" => {
+            has("xc", &["extract", "create"])
+                || arguments.first().is_some_and(|first| first.text().contains(['x', 'c']))
+        }
+        "chmod" | "chown" | "chgrp" => {
+            has("R", &["recursive"]) || any(|text| text.starts_with('/'))
+        }
         "find" => any(|text| text == "-delete"),
         "git" => git_may_destroy(arguments),
         _ => REMOVERS.contains(&program) || DISK_TOOLS.contains(&program),
@@ -62,7 +98,9 @@ pub fn may_destroy(program: &str, arguments: &[Field]) -> bool {
 pub fn git_subcommand(mut arguments: &[Field]) -> &[Field] {
     while let [first, rest @ ..] = arguments {
         arguments = match first.text() {
-            "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace" => rest.get(1..).unwrap_or_default(),
+            "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace" => {
+                rest.get(1..).unwrap_or_default()
+            }
             text if text.starts_with('-') => rest,
             _ => break,
         };
@@ -74,14 +112,15 @@ fn git_may_destroy(arguments: &[Field]) -> bool {
     let [subcommand, arguments @ ..] = git_subcommand(arguments) else { return false };
     let is_open = arguments.iter().any(|field| field.bytes.first() == Some(&UNKNOWN));
     let has = |short, long| has_option(arguments, short, long);
-    let verb = arguments.iter().map(Field::text).find(|text| !text.starts_with('-')).unwrap_or_default();
+    let verb =
+        arguments.iter().map(Field::text).find(|text| !text.starts_with('-')).unwrap_or_default();
     match subcommand.text() {
         "clean" if has("", &["dry-run"]) => false,
         "rm" if has("", &["cached"]) => false,
         "checkout" => is_open || has("fB", &["force"]) || !has("b", &["orphan"]),
         "switch" => is_open || has("fC", &["force-create", "discard-changes"]),
         "reset" => is_open || has("", &["hard", "merge", "keep"]),
-        "branch" => is_open || has("dDfMC", &["delete", "force"]),
+        "branch" => is_open || has("DfMC", &["force"]),
         "tag" => has("df", &["delete", "force"]),
         "mv" => has("f", &["force"]),
         "apply" => has("R", &["reverse"]),
@@ -91,18 +130,54 @@ fn git_may_destroy(arguments: &[Field]) -> bool {
         "submodule" => verb == "foreach" || has("f", &["force"]),
         "push" => {
             let is_special = |field: &Field| matches!(field.bytes.first(), Some(b'+' | b':'));
-            is_open || has("fd", &["force-with-lease", "delete", "mirror", "prune"]) || arguments.iter().any(is_special)
+            is_open
+                || has("fd", &["force-with-lease", "delete", "mirror", "prune"])
+                || arguments.iter().any(is_special)
         }
         name => !subcommand.is_known() || GIT_DISCARDING.contains(&name),
+    }
+}
+
+/// Fills in unknown arguments that cannot change what a command destroys.
+pub fn settle_unknowns(program: &str, arguments: &mut [Field]) {
+    let subcommand =
+        git_subcommand(arguments).first().map(|name| name.text().to_owned()).unwrap_or_default();
+    let own_options = arguments.len() - git_subcommand(arguments).len();
+    let mut has_script = false;
+    for index in 0..arguments.len() {
+        let previous = index.checked_sub(1).map_or("", |previous| arguments[previous].text());
+        let is_option = arguments[index].bytes.starts_with(b"-");
+        let is_script =
+            !is_option && (!has_script || previous.ends_with('e') && previous.starts_with('-'));
+        has_script |= is_script;
+        let is_output = previous.starts_with("--output")
+            || previous.starts_with('-') && previous.ends_with(['o', 'O']);
+        let stand_in = match (program, &subcommand[..]) {
+            ("sed" | "perl", _) if is_script => "script",
+            ("curl" | "wget" | "sort", _) if !is_option && !is_output => "input",
+            ("git", "push")
+                if index > own_options + 1 && arguments[index].bytes.first() == Some(&UNKNOWN) =>
+            {
+                "branch"
+            }
+            _ => continue,
+        };
+        if !arguments[index].is_known() {
+            arguments[index] = Field::literal(stand_in.as_bytes());
+        }
     }
 }
 
 /// Whether text that could not be analysed names a command that destroys things.
 pub fn is_mentioned(text: &[u8]) -> bool {
     let is_name = |word: &str| {
-        REMOVERS.contains(&word) || DISK_TOOLS.contains(&word) || ["mv", "dd", "truncate", "-delete", "--hard", "--force"].contains(&word)
+        REMOVERS.contains(&word)
+            || DISK_TOOLS.contains(&word)
+            || ["mv", "dd", "truncate", "-delete", "--hard", "--force"].contains(&word)
     };
-    String::from_utf8_lossy(text).split(|c: char| !c.is_ascii_alphanumeric() && c != '-').any(is_name)
+    String::from_utf8_lossy(text)
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+        .any(is_name)
 }
 
 /// A command that runs the command given in its arguments.
@@ -115,11 +190,23 @@ pub struct Wrapper {
 }
 
 const WRAPPERS: &[Wrapper] = &[
-    Wrapper { names: &["command", "builtin", "nohup", "setsid", "busybox", "chronic", "unbuffer"], valued: &[], operands: 0 },
+    Wrapper {
+        names: &["command", "builtin", "nohup", "setsid", "busybox", "chronic", "unbuffer"],
+        valued: &[],
+        operands: 0,
+    },
     Wrapper { names: &["exec"], valued: &["-a"], operands: 0 },
     Wrapper { names: &["env"], valued: &["-u", "--unset", "-C", "--chdir"], operands: 0 },
-    Wrapper { names: &["nice", "ionice"], valued: &["-n", "--adjustment", "-c", "--class"], operands: 0 },
-    Wrapper { names: &["time", "strace"], valued: &["-o", "-e", "--format", "--output"], operands: 0 },
+    Wrapper {
+        names: &["nice", "ionice"],
+        valued: &["-n", "--adjustment", "-c", "--class"],
+        operands: 0,
+    },
+    Wrapper {
+        names: &["time", "strace"],
+        valued: &["-o", "-e", "--format", "--output"],
+        operands: 0,
+    },
     Wrapper { names: &["stdbuf"], valued: &["-i", "-o", "-e"], operands: 0 },
     Wrapper { names: &["timeout"], valued: &["-s", "--signal", "-k", "--kill-after"], operands: 1 },
     Wrapper { names: &["flock"], valued: &["-w", "--timeout", "-E"], operands: 1 },
@@ -128,12 +215,29 @@ const WRAPPERS: &[Wrapper] = &[
     Wrapper { names: &["npx"], valued: &["-p", "--package"], operands: 0 },
     Wrapper {
         names: &["sudo", "doas"],
-        valued: &["-u", "--user", "-g", "--group", "-p", "--prompt", "-C", "-D", "--chdir", "-T", "-U"],
+        valued: &[
+            "-u", "--user", "-g", "--group", "-p", "--prompt", "-C", "-D", "--chdir", "-T", "-U",
+        ],
         operands: 0,
     },
     Wrapper {
         names: &["xargs", "parallel"],
-        valued: &["-a", "--arg-file", "-d", "--delimiter", "-E", "-I", "-J", "-L", "-n", "--max-args", "-P", "--max-procs", "-s", "-j"],
+        valued: &[
+            "-a",
+            "--arg-file",
+            "-d",
+            "--delimiter",
+            "-E",
+            "-I",
+            "-J",
+            "-L",
+            "-n",
+            "--max-args",
+            "-P",
+            "--max-procs",
+            "-s",
+            "-j",
+        ],
         operands: 0,
     },
 ];
@@ -149,8 +253,13 @@ impl Wrapper {
         let mut index = 0;
         while let Some(text) = arguments.get(index).map(Field::text) {
             if text.starts_with('-') {
-                let last_of_cluster = text.chars().last().filter(|_| text.len() == 3).map(|letter| format!("-{letter}"));
-                let is_valued = |option: &&str| *option == text || Some(*option) == last_of_cluster.as_deref();
+                let last_of_cluster = text
+                    .chars()
+                    .last()
+                    .filter(|_| text.len() == 3)
+                    .map(|letter| format!("-{letter}"));
+                let is_valued =
+                    |option: &&str| *option == text || Some(*option) == last_of_cluster.as_deref();
                 index += usize::from(self.valued.iter().any(is_valued));
             } else if !text.contains('=') {
                 if operands == 0 {

@@ -7,12 +7,15 @@ use super::field::{Field, Role};
 use super::scope::Scope;
 use super::{Findings, Probe, proof, tools};
 use crate::rewrite::{Edit, Insertion};
-use crate::syntax::{self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, Redirect, TooDeep, Word};
+use crate::syntax::{
+    self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, Redirect, TooDeep, Word,
+};
 use crate::{Policy, Refusal, reason};
 
 /// How many bytes of code may be walked more than once, to follow loops, functions and variables.
 const REVISIT_BUDGET: usize = 256 * 1024;
-const HARMLESS_TARGETS: [&str; 5] = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/63"];
+const HARMLESS_TARGETS: [&str; 5] =
+    ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/63"];
 
 pub type Walked = Result<(), TooDeep>;
 
@@ -76,10 +79,23 @@ pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDee
 }
 
 /// Returns the edits for `source`, and the scope after it.
-pub fn source(shared: &mut Shared, source: &[u8], scope: Scope, context: Context) -> Result<(BTreeSet<Edit>, Scope), TooDeep> {
+pub fn source(
+    shared: &mut Shared,
+    source: &[u8],
+    scope: Scope,
+    context: Context,
+) -> Result<(BTreeSet<Edit>, Scope), TooDeep> {
     let script = syntax::parse(source, context.depth)?;
     let documents = &script.documents;
-    let mut walker = Walker { shared, source, documents, functions: Vec::new(), scope, context, edits: BTreeSet::new() };
+    let mut walker = Walker {
+        shared,
+        source,
+        documents,
+        functions: Vec::new(),
+        scope,
+        context,
+        edits: BTreeSet::new(),
+    };
     walker.jobs(&script.jobs)?;
     if let Some(start) = script.unread.filter(|&start| tools::is_mentioned(&source[start..])) {
         walker.insert(start, Insertion::Functions);
@@ -100,7 +116,9 @@ impl<'a> Walker<'a, '_> {
     }
 
     pub fn probe(&mut self, command: Vec<Field>) {
-        let is_sweep = |field: &Field| field.has_wildcard() && (field.bytes == b"*" || field.bytes.ends_with(b"/*"));
+        let is_sweep = |field: &Field| {
+            field.has_wildcard() && (field.bytes == b"*" || field.bytes.ends_with(b"/*"))
+        };
         self.shared.findings.has_sweep |= command.iter().any(is_sweep);
         if self.context.skips_probes {
             return;
@@ -126,7 +144,11 @@ impl<'a> Walker<'a, '_> {
     }
 
     /// Walks one level deeper, in a changed context.
-    pub fn within(&mut self, change: impl FnOnce(&mut Context), walk: impl FnOnce(&mut Self) -> Walked) -> Walked {
+    pub fn within(
+        &mut self,
+        change: impl FnOnce(&mut Context),
+        walk: impl FnOnce(&mut Self) -> Walked,
+    ) -> Walked {
         let outer = self.context;
         if outer.depth >= MAX_NESTING {
             return Err(TooDeep);
@@ -166,7 +188,9 @@ impl<'a> Walker<'a, '_> {
                 continue;
             };
             let before = self.shared.edits_made;
-            self.in_subshell(|walker| walker.within(|context| context.is_background = true, |walker| walker.job(job)))?;
+            self.in_subshell(|walker| {
+                walker.within(|context| context.is_background = true, |walker| walker.job(job))
+            })?;
             if self.shared.edits_made > before {
                 self.insert(ampersand + 1, Insertion::Job);
             }
@@ -180,6 +204,9 @@ impl<'a> Walker<'a, '_> {
         let mut untested: Option<Scope> = None;
         for (index, pipeline) in job.pipelines.iter().enumerate() {
             if pipeline.on_failure {
+                if !leaves(pipeline) {
+                    self.doubt_moves(moves_before);
+                }
                 self.perhaps(|walker| walker.pipeline(pipeline))?;
             } else {
                 self.pipeline(pipeline)?;
@@ -193,14 +220,18 @@ impl<'a> Walker<'a, '_> {
             self.scope.merge(&untested);
         }
         // After `[ -n "$x" ] || exit`, the rest depends on that test too.
-        let leaves = job.pipelines.last().is_some_and(|last| is_named(last, &["exit", "return", "continue", "break"]));
-        self.context.is_conditional = was_conditional || (leaves && self.context.is_conditional);
-        if !leaves {
-            for step in self.scope.route.iter_mut().flatten().skip(moves_before) {
-                step.may_fail = !self.shared.made.contains(&step.to);
-            }
+        if !job.pipelines.last().is_some_and(leaves) {
+            self.context.is_conditional = was_conditional;
+            self.doubt_moves(moves_before);
         }
         Ok(())
+    }
+
+    /// From here the line goes on even if a `cd` after the first `count` has failed.
+    fn doubt_moves(&mut self, count: usize) {
+        for step in self.scope.route.iter_mut().flatten().skip(count) {
+            step.may_fail = !self.shared.made.contains(&step.to);
+        }
     }
 
     fn pipeline(&mut self, pipeline: &'a Pipeline) -> Walked {
@@ -208,7 +239,8 @@ impl<'a> Walker<'a, '_> {
             return self.command(command, Input::Other);
         }
         for (index, command) in pipeline.commands.iter().enumerate() {
-            let input = if index == 0 { Input::Other } else { Input::Pipe(&pipeline.commands[..index]) };
+            let input =
+                if index == 0 { Input::Other } else { Input::Pipe(&pipeline.commands[..index]) };
             self.in_subshell(|walker| walker.command(command, input))?;
         }
         Ok(())
@@ -227,8 +259,11 @@ impl<'a> Walker<'a, '_> {
                     assignments.iter().for_each(|word| self.scope.assign(word));
                 }
                 // Variables such as GIT_DIR change what a command means, and probes do not carry them.
-                let is_redirected = assignments.iter().any(|word| self.source[word.span.clone()].starts_with(b"GIT_"));
-                let route = if is_redirected && !words.is_empty() { self.scope.route.take() } else { None };
+                let is_redirected = assignments
+                    .iter()
+                    .any(|word| self.source[word.span.clone()].starts_with(b"GIT_"));
+                let route =
+                    if is_redirected && !words.is_empty() { self.scope.route.take() } else { None };
                 self.simple(words, self.input(command).unwrap_or(input))?;
                 self.scope.route = route.or(self.scope.route.take());
                 Ok(())
@@ -238,10 +273,7 @@ impl<'a> Walker<'a, '_> {
             Kind::Test(words) => self.expansions(words),
             Kind::Branches { words, lists } => {
                 self.expansions(words)?;
-                lists.iter().try_for_each(|jobs| self.perhaps(|walker| walker.jobs(jobs)))?;
-                // A branch may have left the line, the function or the loop.
-                self.context.is_conditional = true;
-                Ok(())
+                lists.iter().try_for_each(|jobs| self.perhaps(|walker| walker.jobs(jobs)))
             }
             Kind::Loop { variable, words, body } => {
                 self.expansions(words)?;
@@ -253,7 +285,12 @@ impl<'a> Walker<'a, '_> {
             }
             Kind::Function { name, body } => {
                 self.functions.push((name, body));
-                self.in_subshell(|walker| walker.within(|context| context.skips_probes = true, |walker| walker.command(body, Input::Other)))
+                self.in_subshell(|walker| {
+                    walker.within(
+                        |context| context.skips_probes = true,
+                        |walker| walker.command(body, Input::Other),
+                    )
+                })
             }
         }
     }
@@ -288,12 +325,19 @@ impl<'a> Walker<'a, '_> {
 
     fn each(&mut self, variable: &[u8], words: &'a [Word], body: &'a [Job]) -> Walked {
         let values = self.scope.fields(words);
-        if values.is_empty() || self.context.skips_probes || !self.may_revisit(self.source.len() * values.len()) {
+        if values.is_empty()
+            || self.context.skips_probes
+            || !self.may_revisit(self.source.len() * values.len())
+        {
             return self.repeat(Some(variable), body);
         }
         for mut value in values {
             if value.has_wildcard() {
-                value.roles.iter_mut().filter(|role| **role == Role::Pattern).for_each(|role| *role = Role::Each);
+                value
+                    .roles
+                    .iter_mut()
+                    .filter(|role| **role == Role::Pattern)
+                    .for_each(|role| *role = Role::Each);
             } else {
                 value.roles.fill(Role::Literal);
             }
@@ -306,16 +350,31 @@ impl<'a> Walker<'a, '_> {
     fn redirect(&mut self, redirect: &'a Redirect, is_compound: bool) -> Walked {
         let Redirect { operator, target } = redirect;
         match *operator {
-            Operator::Document(index) => return self.expansions(self.documents.get(index..=index).unwrap_or_default()),
+            Operator::Document(index) => {
+                return self.expansions(self.documents.get(index..=index).unwrap_or_default());
+            }
             _ => self.parts(&target.parts)?,
         }
         let spelling = Field::literal(&target.literal().unwrap_or_default());
-        if matches!(operator, Operator::Overwrite | Operator::Append) && proof::is_disk(spelling.text()) {
-            self.shared.findings.refusal = Some(Refusal::new(&reason::BLOCK_DEVICE, spelling.text()));
+        if matches!(operator, Operator::Overwrite | Operator::Append)
+            && proof::is_disk(spelling.text())
+        {
+            self.shared.findings.refusal =
+                Some(Refusal::new(&reason::BLOCK_DEVICE, spelling.text()));
         }
         let is_process = matches!(target.parts[..], [Part { piece: Piece::Process(_), .. }]);
-        if *operator == Operator::Overwrite && !is_process && !HARMLESS_TARGETS.contains(&spelling.text()) {
-            self.insert(target.span.start, if is_compound { Insertion::CompoundRedirectStart } else { Insertion::RedirectStart });
+        if *operator == Operator::Overwrite
+            && !is_process
+            && !HARMLESS_TARGETS.contains(&spelling.text())
+        {
+            self.insert(
+                target.span.start,
+                if is_compound {
+                    Insertion::CompoundRedirectStart
+                } else {
+                    Insertion::RedirectStart
+                },
+            );
             self.insert(target.span.end, Insertion::RedirectEnd);
             let paths = self.scope.fields(std::slice::from_ref(target));
             self.probe([Field::literal(b">")].into_iter().chain(paths).collect());
@@ -330,16 +389,37 @@ impl<'a> Walker<'a, '_> {
     fn parts(&mut self, parts: &'a [Part]) -> Walked {
         parts.iter().try_for_each(|part| match &part.piece {
             Piece::Text(_) | Piece::Variable(_) => Ok(()),
-            Piece::Substitution(jobs) | Piece::Process(jobs) => self.in_subshell(|walker| walker.block(jobs)),
-            Piece::Backquoted(word) => self.code(std::slice::from_ref(word), self.scope.clone()).map(drop),
+            Piece::Substitution(jobs) => self.in_subshell(|walker| walker.block(jobs)),
+            // Nothing waits for `>( )`, so it may outlast the line.
+            Piece::Process(jobs) => {
+                let is_output = self.source[part.span.start] == b'>';
+                self.in_subshell(|walker| {
+                    walker.within(
+                        |context| context.is_background |= is_output,
+                        |walker| walker.jobs(jobs),
+                    )
+                })
+            }
+            Piece::Backquoted(word) => {
+                self.code(std::slice::from_ref(word), self.scope.clone()).map(drop)
+            }
             Piece::Computed(inside) => self.parts(inside),
         })
     }
 }
 
 fn is_named(pipeline: &Pipeline, names: &[&str]) -> bool {
-    let Some(Command { kind: Kind::Simple { words, .. }, .. }) = pipeline.commands.last() else { return false };
-    words.first().and_then(Word::literal).is_some_and(|name| names.iter().any(|known| known.as_bytes() == name))
+    let Some(Command { kind: Kind::Simple { words, .. }, .. }) = pipeline.commands.last() else {
+        return false;
+    };
+    words
+        .first()
+        .and_then(Word::literal)
+        .is_some_and(|name| names.iter().any(|known| known.as_bytes() == name))
+}
+
+fn leaves(pipeline: &Pipeline) -> bool {
+    is_named(pipeline, &["exit", "return", "continue", "break"])
 }
 
 /// Whether the pipeline is there to decide if the next one runs.

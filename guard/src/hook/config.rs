@@ -34,7 +34,11 @@ pub fn install(host: Host, config_text: &str, reach: &Path) -> Result<String, In
     let reach = reach.to_str().filter(|_| reach.is_absolute()).ok_or(InstallError::Path)?;
     let name = if host == Host::Kimi { "kimi" } else { "claude" };
     // Hosts run the command on any other failure, such as 127 for a missing binary.
-    edit(host, config_text, Some(&format!("{} guard hook --host {name} || exit 2", quote::text(reach))))
+    edit(
+        host,
+        config_text,
+        Some(&format!("{} guard hook --host {name} || exit 2", quote::text(reach))),
+    )
 }
 
 /// The settings without the hook.
@@ -63,14 +67,22 @@ fn edit_toml(text: &str, command: Option<&str>) -> Result<Option<String>, Instal
     let mut document: DocumentMut = text.parse()?;
     let commands = |item: &Item| -> Vec<String> {
         let hooks = (0..).map_while(|index| item.get(index));
-        hooks.filter_map(|hook| hook.get("command")?.as_str()).filter(|command| is_ours(command)).map(String::from).collect()
+        hooks
+            .filter_map(|hook| hook.get("command")?.as_str())
+            .filter(|command| is_ours(command))
+            .map(String::from)
+            .collect()
     };
     if document.get("hooks").map(commands).unwrap_or_default() == Vec::from_iter(command) {
         return Ok(None);
     }
     let hook = command.map(|command| {
         let mut hook = Table::new();
-        hook.extend([("event", value("PreToolUse")), ("matcher", value(MATCHER)), ("command", value(command))]);
+        hook.extend([
+            ("event", value("PreToolUse")),
+            ("matcher", value(MATCHER)),
+            ("command", value(command)),
+        ]);
         hook.insert("timeout", value(i64::from(HOST_TIMEOUT_SECONDS)));
         hook
     });
@@ -87,7 +99,11 @@ fn edit_toml(text: &str, command: Option<&str>) -> Result<Option<String>, Instal
             hooks.extend(hook);
         }
         Item::Value(toml_edit::Value::Array(hooks)) => {
-            hooks.retain(|hook| !is_our_command(hook.as_inline_table().and_then(|table| table.get("command")?.as_str())));
+            hooks.retain(|hook| {
+                !is_our_command(
+                    hook.as_inline_table().and_then(|table| table.get("command")?.as_str()),
+                )
+            });
             hooks.extend(hook.map(Table::into_inline_table));
         }
         _ => return Err(InstallError::Shape("`hooks`")),
@@ -97,18 +113,35 @@ fn edit_toml(text: &str, command: Option<&str>) -> Result<Option<String>, Instal
 }
 
 fn edit_json(text: &str, command: Option<&str>) -> Result<Option<String>, InstallError> {
-    let original: Value = if text.trim().is_empty() { json!({}) } else { serde_json::from_str(text)? };
+    let original: Value =
+        if text.trim().is_empty() { json!({}) } else { serde_json::from_str(text)? };
     let groups = original["hooks"]["PreToolUse"].as_array().into_iter().flatten();
     let hooks = groups.flat_map(|group| group["hooks"].as_array().into_iter().flatten());
-    if hooks.filter_map(|hook| hook["command"].as_str()).filter(|command| is_ours(command)).eq(command) {
+    if hooks
+        .filter_map(|hook| hook["command"].as_str())
+        .filter(|command| is_ours(command))
+        .eq(command)
+    {
         return Ok(None);
     }
     let mut settings = original;
     let root = settings.as_object_mut().ok_or(InstallError::Shape("the top level"))?;
-    let events = root.entry("hooks").or_insert(Map::new().into()).as_object_mut().ok_or(InstallError::Shape("`hooks`"))?;
-    let groups = events.entry("PreToolUse").or_insert(json!([])).as_array_mut().ok_or(InstallError::Shape("`hooks.PreToolUse`"))?;
+    let events = root
+        .entry("hooks")
+        .or_insert(Map::new().into())
+        .as_object_mut()
+        .ok_or(InstallError::Shape("`hooks`"))?;
+    let groups = events
+        .entry("PreToolUse")
+        .or_insert(json!([]))
+        .as_array_mut()
+        .ok_or(InstallError::Shape("`hooks.PreToolUse`"))?;
     groups.retain_mut(|group| {
-        let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut).filter(|hooks| !hooks.is_empty()) else { return true };
+        let Some(hooks) =
+            group.get_mut("hooks").and_then(Value::as_array_mut).filter(|hooks| !hooks.is_empty())
+        else {
+            return true;
+        };
         hooks.retain(|hook| !hook["command"].as_str().is_some_and(is_ours));
         !hooks.is_empty()
     });

@@ -30,11 +30,16 @@ pub fn answer_within(payload: &[u8], settings: &Settings, deadline: Duration) ->
     let mut request = None;
     let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         request = read(payload, settings)?;
-        request.as_ref().map_or(Ok((Report::harmless(), String::new())), |request| judge(request, settings, deadline))
+        request.as_ref().map_or(Ok((Report::harmless(), String::new())), |request| {
+            judge(request, settings, deadline)
+        })
     }));
-    let verdict = verdict.unwrap_or_else(|_| Err(Refusal::new(&reason::BLOCK_GUARD_FAILED, "the hook")));
+    let verdict =
+        verdict.unwrap_or_else(|_| Err(Refusal::new(&reason::BLOCK_GUARD_FAILED, "the hook")));
     let (exit_code, report, stdout, mut stderr) = match verdict {
-        Ok((report, notice)) if report.transaction.is_some() => (0, report, approval(settings.host, &notice), String::new()),
+        Ok((report, notice)) if report.transaction.is_some() => {
+            (0, report, approval(settings.host, &notice), String::new())
+        }
         Ok((report, _)) => (0, report, String::new(), String::new()),
         Err(Refusal { report, message }) => (2, report, String::new(), message),
     };
@@ -48,19 +53,31 @@ pub fn answer_within(payload: &[u8], settings: &Settings, deadline: Duration) ->
 /// `None` stands for another tool than Bash.
 fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refusal> {
     if let Some(dialect) = settings.dialect.as_deref().filter(|&dialect| dialect != "posix") {
-        return Err(Refusal::new(&reason::BLOCK_DIALECT_UNKNOWN, &format!("AGENT_GUARD_DIALECT={dialect}")));
+        return Err(Refusal::new(
+            &reason::BLOCK_DIALECT_UNKNOWN,
+            &format!("AGENT_GUARD_DIALECT={dialect}"),
+        ));
     }
     let bad = |what: &str| Refusal::new(&reason::BLOCK_BAD_PAYLOAD, what);
-    let payload: Value = serde_json::from_slice(payload).map_err(|error| bad(&error.to_string()))?;
-    let tool = payload["tool_name"].as_str().filter(|name| !name.is_empty()).ok_or_else(|| bad("no tool_name"))?;
-    let cwd = payload["cwd"].as_str().map(Path::new).filter(|cwd| cwd.is_absolute()).ok_or_else(|| bad("no absolute cwd"))?;
+    let payload: Value =
+        serde_json::from_slice(payload).map_err(|error| bad(&error.to_string()))?;
+    let tool = payload["tool_name"]
+        .as_str()
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| bad("no tool_name"))?;
+    let cwd = payload["cwd"]
+        .as_str()
+        .map(Path::new)
+        .filter(|cwd| cwd.is_absolute())
+        .ok_or_else(|| bad("no absolute cwd"))?;
     if tool != "Bash" {
         return Ok(None);
     }
     let input = &payload["tool_input"];
     let command = input["command"].as_str().ok_or_else(|| bad("no command"))?.into();
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
-    let workspace = cwd.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(&cwd).into();
+    let workspace =
+        cwd.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(&cwd).into();
     let directory = match &input["cwd"] {
         Value::Null => cwd,
         Value::String(own) => cwd.join(own),
@@ -70,7 +87,11 @@ fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refusal>
 }
 
 /// The report, and the line that says what was kept.
-fn judge(request: &Request, settings: &Settings, deadline: Duration) -> Result<(Report, String), Refusal> {
+fn judge(
+    request: &Request,
+    settings: &Settings,
+    deadline: Duration,
+) -> Result<(Report, String), Refusal> {
     let policy = Policy {
         workspace: request.workspace.clone(),
         home: settings.home.clone(),
@@ -90,14 +111,19 @@ fn judge(request: &Request, settings: &Settings, deadline: Duration) -> Result<(
         .ok_or_else(|| Refusal::new(&reason::BLOCK_TIMEOUT, &request.command))?;
     let message = String::from_utf8_lossy(&output.stderr).into_owned();
     let report = Report::parse(output.stdout.trim_ascii_end()).ok_or_else(|| failed(&message))?;
-    if report.decision.is_refusal() { Err(Refusal { report, message }) } else { Ok((report, message)) }
+    if report.decision.is_refusal() {
+        Err(Refusal { report, message })
+    } else {
+        Ok((report, message))
+    }
 }
 
 /// `None` means that the deadline passed, and the program was killed.
 fn run(argv: &[OsString], deadline: Duration) -> io::Result<Option<Output>> {
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]).current_dir("/").process_group(0);
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let group = Pid::from_child(&child);
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
@@ -114,9 +140,13 @@ fn run(argv: &[OsString], deadline: Duration) -> io::Result<Option<Output>> {
 fn approval(host: Host, notice: &str) -> String {
     let notice = notice.trim_end();
     let output = match host {
-        Host::Kimi => json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": notice}),
+        Host::Kimi => {
+            json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": notice})
+        }
         // For Claude Code, "allow" would skip the user's own approval.
-        Host::Claude => json!({"hookEventName": "PreToolUse", "permissionDecisionReason": notice, "additionalContext": notice}),
+        Host::Claude => {
+            json!({"hookEventName": "PreToolUse", "permissionDecisionReason": notice, "additionalContext": notice})
+        }
     };
     format!("{}\n", json!({"hookSpecificOutput": output}))
 }

@@ -1,12 +1,12 @@
 # shellcheck shell=sh disable=SC2034,SC2154 # The files of this folder share their variables.
 # Judges probes: commands as the static pass foresees them, before the line runs.
 
-# Runs the probes in the shell text $2 with the intent $1.
-run_probes() (
+# Runs the probes in the shell text $2 with the intent $1. Call it in a subshell.
+run_probes() {
   intent=$1 virtual='' reach_last_action=''
   set +f
   eval "$2"
-) 2>/dev/null </dev/null
+}
 
 # A cd that the probe depends on. The directory may only come to exist when the line runs.
 move() {
@@ -38,18 +38,20 @@ guard_hook() {
   prepare
   prefix=''
   exec 9>&1
-  verdict=$(run_probes look "$1" 7>&1 >/dev/null) || give_refusal "$verdict" 'No part of the line ran.'
+  passes run_probes look "$1" || give_refusal "$verdict" 'No part of the line ran.'
   [ -z "$2" ] || give_refusal "BLOCK_UNDETERMINED $2" 'No part of the line ran.'
-  verdict=$(run_probes copy "$1" 7>&1 >/dev/null) || give_refusal "$verdict" 'No part of the line ran.'
+  passes run_probes copy "$1" || give_refusal "$verdict" 'No part of the line ran.'
   notice >&2
   report "$code"
 }
 
 guard_check() {
   prepare
-  verdict=$(run_probes look "$1" 7>&1 >/dev/null && run_probes explain "$1" 7>&1 >/dev/null) ||
-    { explain_refusal "$verdict" 'No part of the line would run.'; exit 2; }
-  items=$(run_probes explain "$1" 7>/dev/null)
+  if ! { passes run_probes look "$1" && passes run_probes explain "$1"; }; then
+    explain_refusal "$verdict" 'No part of the line would run.'
+    exit 2
+  fi
+  items=$(run_probes explain "$1" 7>/dev/null 2>/dev/null </dev/null)
   case $newline$items in
   *"$newline"g*) echo 'SNAPSHOT_GIT: the line would run, after a snapshot of the repository and of these files:' ;;
   "$newline"?*) echo 'RELOCATE_FILES: the line would run, after these are kept in the trash:' ;;

@@ -4,7 +4,8 @@
 
 guard_call() {
   reach_last_action=''
-  case $1 in
+  case ${1-} in
+  '') ;;
   --redirect) shift && guard_redirect "$@" ;;
   --name) shift && guard_name "$@" ;;
   --code) shift && guard_code "$*" ;;
@@ -24,7 +25,7 @@ guard_call() {
 guard_judge() (
   prepare
   intent=$1 && shift
-  verdict=$( (assess "$@") 7>&1 >/dev/null 2>&1 </dev/null) || stop_line "$verdict"
+  passes assess "$@" || stop_line "$verdict"
 )
 
 guard_command() {

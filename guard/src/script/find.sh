@@ -33,6 +33,7 @@ judge_find() {
     :-exec | :-execdir | :-ok | :-okdir) command=/ ;;
     :-delete) deletes=1 && set -- "$@" -print0 ;;
     :-print | :-print0 | :-ls) set -- "$@" -name '*' ;;
+    # The format becomes a name that no file has.
     :-printf) set -- "$@" -name '*' ! -name ;;
     :-fprint* | :-fls) has_other_actions=1 ;;
     :*) set -- "$@" "$word" ;;

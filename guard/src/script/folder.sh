@@ -50,7 +50,7 @@ install_files() {
 # A background job may have guarded commands still to run. Then a later `arm` removes the folder.
 remove_folder() {
   is_ours "$folder" || return 1
-  if has_jobs "$folder"; then : >"$folder/abandoned"; else rm -rf "$folder"; fi
+  if has_jobs "$folder"; then true >"$folder/abandoned"; else rm -rf "$folder"; fi
   return 1
 }
 

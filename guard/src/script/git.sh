@@ -23,7 +23,10 @@ judge_git() {
     case $option in --git-dir=*) export GIT_DIR="$path" ;; *) export GIT_WORK_TREE="$path" ;; esac
   done
   # Without a repository the command fails by itself.
-  repository=$(git rev-parse --absolute-git-dir) || return 0
+  repository=$(git rev-parse --absolute-git-dir) || {
+    [ -z "$is_privileged" ] || refuse BLOCK_UNDETERMINED 'git under sudo'
+    return 0
+  }
   tree_root=$(git rev-parse --show-toplevel) || tree_root=''
   scan '' '' "$@"
   refs='' paths='' discards=''
@@ -37,10 +40,18 @@ judge_git() {
     ! has S staged || has W worktree || return 0
     discards=1 paths=$operands operands=$value
     ;;
-  rm) has cached n dry-run && return || discards=1 paths=$operands operands='' ;;
-  reset) has hard merge keep && discards=1 refs=$(git symbolic-ref -q HEAD) || has hard merge keep || return 0 ;;
+  rm)
+    # Without force, git removes only what is committed.
+    ! has cached n dry-run && is_repository_kept && has f force || return 0
+    discards=1 paths=$operands operands=''
+    ;;
+  reset)
+    case $flags in *' --ha'* | *' --me'* | *' --k'*) ;; *) return 0 ;; esac
+    discards=1 refs=$(git symbolic-ref -q HEAD || echo HEAD)
+    ;;
   checkout-index | read-tree | apply) has f u R force reverse && discards=1 || return 0 ;;
-  branch | tag) has d D f M C delete force && name_refs || return 0 ;;
+  branch) has D f M C force && name_refs heads || return 0 ;;
+  tag) has d f delete force && name_refs tags || return 0 ;;
   update-ref) has stdin && name_all_refs || refs=$(git rev-parse --symbolic-full-name "${operands%%"$newline"*}") ;;
   filter-branch) name_all_refs ;;
   stash) case $operands in drop* | clear*) refs=refs/stash ;; *) return 0 ;; esac ;;
@@ -59,7 +70,7 @@ judge_git() {
 # Refuses for a repository that is outside, and fails for one in a temp folder.
 is_repository_kept() {
   path=${tree_root:-$repository}
-  [ "$repository" != "$git_dir" ] || case $workspace/ in "$path"/* | "${path%/.git}"/*) return ;; esac
+  [ "$repository" != "$git_dir" ] || case $workspace/ in "$path"/* | "${path%/.git}"/*) return 0 ;; esac
   check_contents
   [ "$zone" = area ] || return 1
   path=$repository
@@ -81,10 +92,9 @@ judge_push() {
 }
 
 name_refs() {
-  case $verb in tag) kind=tags ;; *) kind=heads ;; esac
   for name in $operands; do
     case $name in - | @*) name=$(git rev-parse --abbrev-ref "${name#-}" || git rev-parse --abbrev-ref '@{-1}') ;; esac
-    refs=$refs${newline}refs/$kind/$name
+    refs=$refs${newline}refs/$1/$name
   done
 }
 
@@ -105,28 +115,36 @@ plan_checkout() {
       if [ -n "$(git ls-files -- "$decoded")" ] || exists "$decoded"; then paths=$paths$name$newline discards=1; fi
     done
   fi
+  [ -z "$refs" ] || refs=${refs%"${newline}HEAD"}${newline}HEAD
   [ -n "$discards$refs" ]
 }
 
-# The items for $refs, and with $discards for the changed files under $paths and for the
-# untracked files that the commits in $operands would replace.
+# The items for $refs and, with $discards, for the files under $paths.
 snapshot_items() {
   if [ -n "$discards" ] && [ -n "$tree_root" ]; then
     set --
     for name in $paths; do decode "$name" && set -- "$@" "$decoded"; done
-    changed=$(GIT_OPTIONAL_LOCKS=0 git status --porcelain -z -uno --no-renames -- "$@" | encode_names)
-    for name in $changed; do keep_tracked "${name#???}"; done
-    for name in $operands HEAD; do
-      [ "$name" != - ] || name='@{-1}'
-      commit=$(git rev-parse -q --verify "$name^{tree}" || git rev-parse -q --verify "origin/$name^{tree}") || continue
-      for name in $(git diff-index --cached --name-only --diff-filter=D -z "$commit" -- "$@" | encode_names); do
-        keep_tracked "$name"
-      done
-    done
+    endangered=$(list_endangered "$@" | encode_names | sort -u)
+    for name in $endangered; do keep_tracked "$name"; done
     refs=$refs${newline}index
   fi
   encode "${tree_root:-$repository}" && printf 'g%s\n' "$encoded"
   for name in $refs; do printf '=%s\n' "$name"; done
+}
+
+# The files that differ from HEAD, and those that a commit in $operands would replace. The
+# arguments are pathspecs. Without any, moving the ref back restores what is committed.
+list_endangered() {
+  changed=$({ git status --porcelain -z -uno --no-renames -- "$@" || git status --porcelain -z -uno --no-renames ||
+    refuse BLOCK_BACKUP_FAILED 'git status'; } | encode_names)
+  for name in $changed; do decode "${name#???}" && printf '%s\0' "$decoded"; done
+  [ "${verb-}" != rm ] || git ls-files -z --full-name -- "$@"
+  if [ $# -eq 0 ]; then filter=D; else filter=DMT; fi
+  for name in $operands HEAD; do
+    [ "$name" != - ] || name='@{-1}'
+    commit=$(git rev-parse -q --verify "$name^{tree}" || git rev-parse -q --verify "origin/$name^{tree}") || continue
+    git diff-index --cached --name-only --diff-filter="$filter" -z "$commit" -- "$@"
+  done
 }
 
 keep_tracked() {
@@ -176,7 +194,7 @@ judge_worktree() {
   locate "$destination/"
   [ -d "$path" ] || path=$(git worktree list --porcelain | sed -n 's/^worktree //p' | grep -F "/$destination") || return 0
   # Without changed, untracked or ignored files, the checkout can be made again from its commit.
-  [ -z "$(GIT_OPTIONAL_LOCKS=0 git -C "$path" status --porcelain --ignored)" ] || removed "$path" t
+  [ -z "$(git -C "$path" status --porcelain --ignored)" ] || removed "$path" t
 }
 
 # Git as the guard runs it for itself, in the repository at $repository_root.

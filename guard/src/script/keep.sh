@@ -6,11 +6,14 @@
 #   link         hard links will do    moving-link  and a tree may be moved
 assess() {
   zone=''
+  for needed in cp du grep mkdir mv sed tr xargs; do
+    command -v "$needed" >/dev/null || refuse BLOCK_GUARD_FAILED "$needed is not installed"
+  done
   items=$(judge "$@" && echo "$intent") || exit
   intent=${items##*"$newline"}
   case $items in *"$newline"*) items=${items%"$newline"*} ;; *) return 0 ;; esac
   [ "$intent" != look ] || return 0
-  case $items in \?* | *"$newline"\?*) items=$(without_regenerable) ;; esac
+  case $items in \?* | *"$newline"\?*) items=$(without_regenerable) || exit ;; esac
   # A file is kept once for each line, however often a loop writes to it.
   case $items in '') return 0 ;; *"$newline"*) ;; c*) ! was_kept "${items#c}" c || return 0 ;; esac
   if [ "$intent" = explain ]; then
@@ -35,7 +38,7 @@ without_regenerable() {
 
 # The paths of the items whose kind matches the regular expression $1.
 select_items() {
-  printf '%s\n' "$items" | sed -n "s|^$1/|/|p"
+  printf '%s\n' "$items" | sed -n "s|^$1/|/|p" || refuse BLOCK_GUARD_FAILED sed
 }
 
 # Whether this transaction has kept the encoded path $1, as the kind $2 if that is given.
@@ -87,7 +90,7 @@ keep() {
     abandon_step BLOCK_BACKUP_FAILED
   fi
   # shellcheck disable=SC2086
-  by_parent keep_moved $moves && : >"$step/complete" || refuse BLOCK_BACKUP_FAILED "$(first_item)"
+  { by_parent keep_moved $moves && true >"$step/complete"; } || abandon_step BLOCK_BACKUP_FAILED
   return_to_owner
 }
 
@@ -136,14 +139,14 @@ check_size() {
 by_parent() {
   keeper=$1 group='' group_parent='' group_size=0
   shift
-  for item; do
-    if [ "${item%/*}" != "$group_parent" ] || [ $((group_size += 1)) -gt 200 ]; then
+  for member; do
+    if [ "${member%/*}" != "$group_parent" ] || [ $((group_size += 1)) -gt 200 ]; then
       keep_group || return
-      group='' group_parent=${item%/*} group_size=0
+      group='' group_parent=${member%/*} group_size=0
     fi
-    case $item in
-    *//*) decode "$item" && into=$step/files${decoded%/*} && mkdir -p "$into" && "$keeper" "$decoded" || return ;;
-    *) group=$group$item$newline ;;
+    case $member in
+    *//*) decode "$member" && into=$step/files${decoded%/*} && mkdir -p "$into" && "$keeper" "$decoded" || return ;;
+    *) group=$group$member$newline ;;
     esac
   done
   keep_group
@@ -168,12 +171,26 @@ keep_empty() {
 
 # A hard link is as good as a copy for a file that is about to lose its name.
 keep_links() {
-  cp -flpPR "$@" "$into/" && return
+  if ! is_overlapping "$@"; then cp -flpPR "$@" "$into/" && return; fi
   for item; do
-    remove_tree "$into/${item##*/}"
-    encode "$item" && check_size "$encoded"
-    keep_copies "$item" || return
+    encode "$item"
+    if [ -d "$item" ] && [ -n "$overlaps" ]; then
+      # Part of this tree is in the step already, so the rest gets a step of its own.
+      (items=t$encoded has_moved='' && keep) || return
+    else
+      remove_tree "$into/${item##*/}"
+      check_size "$encoded"
+      keep_copies "$item" || return
+    fi
   done
+}
+
+is_overlapping() {
+  overlaps=''
+  for item; do
+    if is_directory "$into/${item##*/}"; then overlaps=1 && return; fi
+  done
+  return 1
 }
 
 # GNU cp links files from any number of directories in one go.
@@ -190,9 +207,7 @@ keep_moved() {
   for device in ${devices:-none}; do
     [ "$device" = "${devices%%"$newline"*}" ] || { keep_links "$@"; return; }
   done
-  for item; do
-    [ ! -e "$into/${item##*/}" ] || { keep_links "$@"; return; }
-  done
+  ! is_overlapping "$@" || { keep_links "$@"; return; }
   has_moved=1
   mv "$@" "$into/" && mkdir "$@" && return
   for item; do
@@ -249,7 +264,8 @@ release_refs() {
 
 expire() (
   [ "$expiry_days" -gt 0 ] && cd "$trash" || exit 0
-  for old in $(find . ! -name . -prune -name '[0-9]*-*' -mtime "+$((expiry_days - 1))"); do
+  expired=$(find . ! -name . -prune -name '[0-9]*-*' -mtime "+$((expiry_days - 1))")
+  for old in $expired; do
     case $old in ./*/* | *[!0-9a-f./-]*) ;; ./*) remove_entry "$trash/${old#./}" ;; esac
   done
 )

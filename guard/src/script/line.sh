@@ -19,7 +19,7 @@ begin_line() {
   [ -n "$4" ] || return 0
   prepare
   is_preflight=1
-  verdict=$(run_probes look "$4" 7>&1 >/dev/null) && return
+  passes run_probes look "$4" && return
   rm -f "$folder/$id"
   give_refusal "$verdict" 'No part of the line ran.'
 }
@@ -49,9 +49,9 @@ await_jobs() {
 
 # Records the verdict $1 for the outer shell and ends the line. A job that outlived it speaks for itself.
 stop_line() {
-  if [ -s "$folder/$id.pid" ] && read -r shell <"$folder/$id.pid"; then
+  if [ -e "$folder/$id.pid" ]; then
     [ -e "$folder/$id.refused" ] || printf '%s' "$1" >"$folder/$id.refused" || explain_refusal "$1" '' >&2
-    kill "$shell" 2>/dev/null
+    { read -r shell <"$folder/$id.pid" && kill "$shell"; } 2>/dev/null
   else
     explain_refusal "$1" 'This command did not run.' >&2
   fi
@@ -59,7 +59,7 @@ stop_line() {
 }
 
 printable() {
-  printf '%.300s' "$1" | tr '\001-\037\177' '[?*]'
+  printf '%.300s' "$1" | tr -d '\001-\037\177'
 }
 
 # Prints the message for a verdict, "CODE subject", and sets $code.
@@ -110,7 +110,7 @@ guard_write() {
   prefix=$2
   prepare
   intent=copy
-  verdict=$( (assess '>' "$4") 7>&1 >/dev/null 2>&1) || give_refusal "$verdict" 'The file was not changed.'
+  passes assess '>' "$4" || give_refusal "$verdict" 'The file was not changed.'
   notice >/dev/null
   report "$code"
 }

@@ -37,16 +37,28 @@ pub const WATCHERS: [(&str, &str); 3] = [
 
 /// Shell text without its comments and indentation, which would be sent and parsed each time.
 pub fn compact(script: &str) -> String {
-    let lines = script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = script
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
 /// The script that [`crate::arm`] installs.
 pub fn guard() -> String {
     let arms = reason::ALL.iter().map(|reason| {
-        format!("{}) problem={} hint={} ;;\n", reason.code, quote::text(reason.problem), quote::text(reason.hint))
+        format!(
+            "{}) problem={} hint={} ;;\n",
+            reason.code,
+            quote::text(reason.problem),
+            quote::text(reason.hint)
+        )
     });
-    format!("explain() {{ case $1 in\n{}esac; }}\n{}", arms.collect::<String>(), compact(&GUARD.concat()))
+    format!(
+        "explain() {{ case $1 in\n{}esac; }}\n{}",
+        arms.collect::<String>(),
+        compact(&GUARD.concat())
+    )
 }
 
 /// The values that the script needs for one line.
@@ -60,7 +72,13 @@ pub struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     pub fn new(policy: &'a Policy, line: &'a [u8]) -> Self {
-        Self { policy, line, id: transaction_id(SystemTime::now()), has_background: false, has_sweep: false }
+        Self {
+            policy,
+            line,
+            id: transaction_id(SystemTime::now()),
+            has_background: false,
+            has_sweep: false,
+        }
     }
 
     /// Defines the function `guard_settings`. It is only called in subshells, so that the
@@ -68,7 +86,8 @@ impl<'a> Settings<'a> {
     fn script(&self, folder: &[u8]) -> Vec<u8> {
         let Self { policy, line, id, has_background, has_sweep } = self;
         let flag = |is_set: bool| if is_set { &b"1"[..] } else { b"" };
-        let allowed: Vec<_> = policy.allow_paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        let allowed: Vec<_> =
+            policy.allow_paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
         let expiry_days = policy.expiry_days.to_string();
         let values = [
             ("folder", folder),
@@ -77,14 +96,22 @@ impl<'a> Settings<'a> {
             ("workspace", policy.workspace.as_os_str().as_bytes()),
             ("home", policy.home.as_os_str().as_bytes()),
             ("tmpdir", policy.tmpdir.as_ref().map_or(&[][..], |path| path.as_os_str().as_bytes())),
-            ("allow_paths", &allowed.into_iter().filter(|path| !path.contains(&b'\n')).collect::<Vec<_>>().join(&b'\n')),
+            (
+                "allow_paths",
+                &allowed
+                    .into_iter()
+                    .filter(|path| !path.contains(&b'\n'))
+                    .collect::<Vec<_>>()
+                    .join(&b'\n'),
+            ),
             ("allow_force_push", flag(policy.allow_force_push)),
             ("expiry_days", expiry_days.as_bytes()),
             ("has_background", flag(*has_background)),
             ("has_sweep", flag(*has_sweep)),
             ("newline", b"\n"),
         ];
-        let assignments = values.map(|(name, value)| [name.as_bytes(), b"=", &quote::word(value)].concat());
+        let assignments =
+            values.map(|(name, value)| [name.as_bytes(), b"=", &quote::word(value)].concat());
         [b"guard_settings() { ", &assignments.join(&b' ')[..], b"; }\n"].concat()
     }
 }
@@ -95,16 +122,27 @@ fn shell(code: &[u8], arguments: &[&[u8]]) -> Vec<OsString> {
 }
 
 /// Calls a function of the installed script, with the folder, the report prefix and the settings first.
-pub fn armed(armed: &Armed, settings: &Settings, function: &str, arguments: &[&[u8]]) -> Vec<OsString> {
+pub fn armed(
+    armed: &Armed,
+    settings: &Settings,
+    function: &str,
+    arguments: &[&[u8]],
+) -> Vec<OsString> {
     let folder = armed.folder.as_os_str().as_bytes();
     let code = format!("{}{function} \"$@\"", compact(START));
-    shell(code.as_bytes(), &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat())
+    shell(
+        code.as_bytes(),
+        &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat(),
+    )
 }
 
 /// Calls a function of the script without an armed folder.
 pub fn standalone(settings: &Settings, function: &str, arguments: &[&[u8]]) -> Vec<OsString> {
     let functions = guard() + &compact(UNDO);
-    shell(&[functions.as_bytes(), &settings.script(b""), function.as_bytes(), b" \"$@\""].concat(), arguments)
+    shell(
+        &[functions.as_bytes(), &settings.script(b""), function.as_bytes(), b" \"$@\""].concat(),
+        arguments,
+    )
 }
 
 /// Runs a function of `folder.sh`.
@@ -118,7 +156,11 @@ fn transaction_id(now: SystemTime) -> String {
     let stamp: String = humantime::format_rfc3339_seconds(UNIX_EPOCH + elapsed).to_string();
     let digits: String = stamp.chars().filter(char::is_ascii_digit).collect();
     let (date, time) = digits.split_at(8);
-    format!("{date}-{time}-{:05x}{:03x}", elapsed.subsec_micros(), RandomState::new().hash_one(0) & 0xfff)
+    format!(
+        "{date}-{time}-{:05x}{:03x}",
+        elapsed.subsec_micros(),
+        RandomState::new().hash_one(0) & 0xfff
+    )
 }
 
 #[cfg(test)]
@@ -129,7 +171,11 @@ mod tests {
 
     #[test]
     fn ids_sort_by_age() {
-        let at = |micros| transaction_id(UNIX_EPOCH + Duration::from_secs(1_767_225_600) + Duration::from_micros(micros));
+        let at = |micros| {
+            transaction_id(
+                UNIX_EPOCH + Duration::from_secs(1_767_225_600) + Duration::from_micros(micros),
+            )
+        };
         assert!(at(0).starts_with("20260101-000000-00000"));
         assert!([at(9), at(10), at(999_999), at(1_000_000)].is_sorted());
     }

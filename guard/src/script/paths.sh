@@ -9,16 +9,22 @@
 #   e/path  an empty directory                    g/path  a repository, then =ref for each ref
 # A leading ? marks a name that is regenerable, provided that git ignores it.
 
-# Ends the judging with a reason code and a subject, which go to descriptor 7.
+# Ends the judging with a reason code and a subject. They go to descriptor 7, where any text counts
+# as a refusal, since a pipeline may hide the exit status.
 refuse() {
   printf '%s %s' "$1" "${2:-/}" >&7
   exit 2
 }
 
+# Runs a command that judges, and fails with $verdict set if it refuses or breaks.
+passes() {
+  verdict=$( ("$@") 7>&1 >/dev/null 2>&1 </dev/null) && [ -z "$verdict" ]
+}
+
 prepare() {
   guard_settings
-  PATH=$PATH:/usr/bin:/bin LC_ALL=C IFS=$newline
-  export PATH LC_ALL
+  IFS=$newline
+  export PATH="$PATH:/usr/bin:/bin" LC_ALL=C GIT_OPTIONAL_LOCKS=0
   unset CDPATH
   set -f
   umask 022
@@ -119,7 +125,7 @@ classify() {
   done
   classify_protected && return
   zone=area
-  case $area in /?*) return ;; esac
+  case $area in /?*) return 0 ;; esac
   for place in $temps; do
     case $path in "$place"/*)
       # HOME may lie in a temp folder, and a temp folder in HOME. The inner one decides.
@@ -144,10 +150,10 @@ classify_protected() {
     zone=BLOCK_TEMP_ROOT && [ "$path" = "$place" ] && return
   done
   zone=BLOCK_HOME
-  case $home/ in "$path"/*) return ;; esac
-  case $path/ in "$home"/.ssh/*) case $area in "$home"/.ssh/*) ;; *) return ;; esac ;; esac
+  case $home/ in "$path"/*) return 0 ;; esac
+  case $path/ in "$home"/.ssh/*) case $area in "$home"/.ssh/*) ;; *) return 0 ;; esac ;; esac
   zone=BLOCK_WORKSPACE
-  case $newline$areas in *"$newline$path"/*) return ;; esac
+  case $newline$areas in *"$newline$path"/*) return 0 ;; esac
   case $path/ in
   "$trash"/* | "$workspace"/.reach-trash/* | "${folder:-//}"/*) zone=BLOCK_TRASH ;;
   "$workspace"/.git/hooks/?* | "$workspace"/.git/info/exclude/) zone=area ;;
@@ -192,7 +198,7 @@ emit() {
 
 encode() {
   encoded=$1
-  case $1 in *//* | *"$newline"*) ;; *) return ;; esac
+  case $1 in *//* | *"$newline"*) ;; *) return 0 ;; esac
   while :; do
     case $encoded in *//*) encoded=${encoded%%//*}/${encoded#*//} ;; *) break ;; esac
   done
@@ -219,7 +225,7 @@ encode_names() {
       case $name in *"$0"*) name=${name%%"$0"*}//n${name#*"$0"} ;; *) break ;; esac
     done
     printf "%s\n" "$name"
-  done' "$newline"
+  done' "$newline" || refuse BLOCK_GUARD_FAILED xargs
 }
 
 exists() {
@@ -258,12 +264,16 @@ removed() {
   fi
 }
 
-# The file that $1 leads to will be written in place.
-overwritten() {
-  follow "$1" || return 0
+# The file that $1 leads to will be added to. Fails for a stream.
+appended() {
+  follow "$1" || return
   case $path in /dev/shm/*) ;; /dev/*) refuse BLOCK_DEVICE "$path" ;; esac
   [ ! -b "$path" ] || refuse BLOCK_DEVICE "$path"
-  if [ -f "$path" ] && [ -s "$path" ] && needs_keeping; then emit c; fi
+}
+
+# The file that $1 leads to will be written in place.
+overwritten() {
+  if appended "$1" && [ -f "$path" ] && [ -s "$path" ] && needs_keeping; then emit c; fi
 }
 
 # Another file will take the name $1.

@@ -4,6 +4,7 @@
 # Prints the items for a command, or refuses it.
 judge() {
   tool=${1##*/}
+  case $1 in /*/git) PATH=$PATH:${1%/*} ;; esac
   shift
   case $tool in
   rm) judge_rm "$@" ;;
@@ -17,7 +18,7 @@ judge() {
   tar) judge_tar "$@" ;;
   unzip) judge_unzip "$@" ;;
   chmod | chown | chgrp) judge_permissions "$@" ;;
-  tee | sponge) scan '' '' "$@" && { has a append || each_operand overwritten; } ;;
+  tee | sponge) scan '' '' "$@" && if has a append; then each_operand appended; else each_operand overwritten; fi ;;
   truncate) scan sr 'size reference' "$@" && each_operand overwritten ;;
   shred) scan ns 'iterations size random-source' "$@" && each_operand overwritten ;;
   dd) for operand; do case $operand in of=*) overwritten "${operand#of=}" ;; esac done ;;
@@ -68,7 +69,7 @@ scan() {
 scan_letters() {
   while [ -n "$1" ]; do
     letter=${1%"${1#?}"} && set -- "${1#?}" && flags="$flags-$letter "
-    case $tool:$letter in sed:i | perl:[iIMm]) return ;; esac
+    case $tool:$letter in sed:i | perl:[iIMm]) return 0 ;; esac
     case $letters in "$letter":*) awaited=value ;; *"$letter"*) awaited=other ;; *) continue ;; esac
     [ -n "$1" ] || return 0
     [ "$awaited" = other ] || value=$1
@@ -79,7 +80,7 @@ scan_letters() {
 # Whether scan saw one of these options, given without dashes.
 has() {
   for option; do
-    case $option:$flags in ?:*" -$option "* | ??*:*" --$option "*) return ;; esac
+    case $option:$flags in ?:*" -$option "* | ??*:*" --$option "*) return 0 ;; esac
   done
   return 1
 }
@@ -251,7 +252,7 @@ judge_synced() {
 
 # Keeps the name $3 of the destination $1 if the source $2 lacks it.
 judge_extra() {
-  case $spares_git:$3 in 1:.git) return ;; esac
+  case $spares_git:$3 in 1:.git) return 0 ;; esac
   if is_directory "$1/$3" && is_directory "$2/$3"; then
     each_child judge_extra "$1/$3" "$2/$3"
   elif is_directory "$1/$3" || ! exists "$2/$3"; then

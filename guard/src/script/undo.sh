@@ -109,7 +109,7 @@ trash_undo() {
   [ $# -lt 2 ] || wanted=$2
   choose_entry
   [ ! -e "$chosen/undone" ] || fail "transaction ${chosen##*/} is already undone"
-  summary="undo ${chosen##*/}" conflicts='' restored=0 step=''
+  summary="undo ${chosen##*/}" conflicts='' has_newer_index='' restored=0 step=''
   for phase in check restore; do
     seen_refs=$newline earlier=''
     each_step undo_refs "$chosen"
@@ -127,15 +127,16 @@ trash_undo() {
 
 # Opens the transaction for what an undo pushes aside. A plain `undo` passes over it.
 open_displaced() {
-  open_entry && : >"$entry/displaced" || fail 'cannot write to the trash' 'hint: check free space and permissions'
+  { open_entry && true >"$entry/displaced"; } || fail 'cannot write to the trash' 'hint: check free space and permissions'
 }
 
 undo_files() {
   items=$(cat "$1/items")
   # A step that was cut short may hold partial copies, but its command never ran.
-  if [ -e "$1/complete" ]; then kinds='[cdekrt]*'; else kinds=d; fi
+  if [ -e "$1/complete" ]; then kinds='[cdkrt]*'; else kinds=d; fi
   from=$1 checked_parent=.
-  listed=$(select_items "$kinds")
+  # Emptied directories come first, outermost first, so that they get their modes back.
+  listed=$(select_items e | sort && select_items "$kinds")
   for item in $listed; do
     decode "$item"
     exists "$from/files$decoded" || continue
@@ -196,7 +197,7 @@ is_same() {
 has_earlier_version() {
   encode "$1"
   for version in $earlier; do
-    case $encoded/ in "$version"/*) return ;; esac
+    case $encoded/ in "$version"/*) return 0 ;; esac
   done
   return 1
 }
@@ -213,15 +214,15 @@ in_the_way() {
 }
 
 displace() {
-  if [ -z "$step" ]; then open_displaced && open_step && : >"$step/complete"; fi
+  if [ -z "$step" ] || exists "$step/files$1"; then step='' && open_displaced && open_step && : >"$step/complete"; fi
   encode "$1"
-  printf 'r%s\n' "$encoded" >>"$step/items" && mkdir -p "$step/files${1%/*}" && mv "$1" "$step/files$1" ||
+  { [ -n "$step" ] && printf 'r%s\n' "$encoded" >>"$step/items" && mkdir -p "$step/files${1%/*}" && mv "$1" "$step/files$1"; } ||
     fail "cannot save $1, which is in the way" 'hint: check free space and permissions, then undo again'
 }
 
 put_back() {
   [ "$phase" = restore ] || return 0
-  mv "$from/files$1" "$1" 2>/dev/null || cp -pPR "$from/files$1" "$1" ||
+  mv "$from/files$1" "$1" 2>/dev/null || { ! exists "$1" && cp -pPR "$from/files$1" "$1"; } ||
     fail "cannot restore $1" 'hint: check free space and permissions, then undo again'
   restored=$((restored + 1))
 }
@@ -254,8 +255,8 @@ undo_ref() {
     [ "$2" != "$after" ] && [ "$2" != "$now" ] && [ -n "$now" ] && [ "$now" != "$after" ] || return 0
     # Newer staged work does not stand in the way of files: the index is then left as it is.
     if [ "$1" = index ]; then has_newer_index=1; else conflicts="$conflicts$newline  $1 in $repository_root"; fi
-  elif [ "$2" != "$now" ] && { [ "$2" != "$after" ] || [ "$1" = index ]; }; then
-    [ "$1" != index ] || [ -n "$force" ] || { [ -z "${has_newer_index-}" ] && [ "$2" != "$after" ]; } || return 0
+  elif [ "$2" != "$now" ] && [ "$2" != "$after" ]; then
+    [ "$1" != index ] || [ -n "$force" ] || [ -z "$has_newer_index" ] || return 0
     restore_ref "$1" "$2" || fail "cannot restore $1 in $repository_root" 'hint: if local changes are in the way, --force saves them first'
     restored=$((restored + 1))
   fi
@@ -284,7 +285,8 @@ save_changes() {
 
 # Stores the stashes that the line dropped, oldest first.
 restore_stashes() {
-  for stash in $(sed -n '1!G; h; $p' "$from/stashes"); do
+  stashes=$(sed -n '1!G; h; $p' "$from/stashes")
+  for stash in $stashes; do
     case $stash in [!0-9a-f]*) continue ;; esac
     case $now,$after in *"${stash%% *}"*) continue ;; esac
     own_git stash store -q -m "${stash#* }" "${stash%% *}" || fail "cannot restore the stash ${stash#* }"

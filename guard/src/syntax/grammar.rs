@@ -1,6 +1,9 @@
 //! Lists, compound commands and redirections.
 
-use super::{Command, Job, Kind, MAX_NESTING, Operator, Piece, Pipeline, Quoting, Redirect, Script, TooDeep, Word, name_length};
+use super::{
+    Command, Job, Kind, MAX_NESTING, Operator, Piece, Pipeline, Quoting, Redirect, Script, TooDeep,
+    Word, name_length,
+};
 
 pub(super) enum Error {
     Syntax,
@@ -171,7 +174,8 @@ impl<'a> Parser<'a> {
         }
         let ampersand = self.eat("&").then(|| self.at - 1);
         let ends_case_item = self.sees(";;") || self.sees(";&");
-        let is_terminated = ampersand.is_some() || self.sees("\n") || (!ends_case_item && self.eat(";"));
+        let is_terminated =
+            ampersand.is_some() || self.sees("\n") || (!ends_case_item && self.eat(";"));
         Ok((Job { pipelines, ampersand }, is_terminated))
     }
 
@@ -274,7 +278,11 @@ impl<'a> Parser<'a> {
     fn for_clause(&mut self, visits_each: bool) -> Parsed<Kind> {
         self.skip_blanks();
         if self.sees_arithmetic() {
-            return Ok(Kind::Loop { variable: None, words: vec![self.arithmetic()?], body: self.loop_body()? });
+            return Ok(Kind::Loop {
+                variable: None,
+                words: vec![self.arithmetic()?],
+                body: self.loop_body()?,
+            });
         }
         let variable = self.next_word()?.literal().ok_or(Error::Syntax)?;
         self.skip_newlines()?;
@@ -361,7 +369,9 @@ impl<'a> Parser<'a> {
         }
         let kind = match &words[..] {
             [] if assignments.is_empty() && redirects.is_empty() => return Err(Error::Syntax),
-            [name] if self.sees("(") && assignments.is_empty() && redirects.is_empty() => self.function(name)?,
+            [name] if self.sees("(") && assignments.is_empty() && redirects.is_empty() => {
+                self.function(name)?
+            }
             _ => Kind::Simple { assignments, words },
         };
         Ok(Command { kind, redirects })
@@ -424,15 +434,20 @@ impl<'a> Parser<'a> {
         let (mut end, mut resume) = (start, self.source.len());
         let mut is_continued = false;
         for line in self.rest().split_inclusive(|&byte| byte == b'\n') {
-            let tabs = line.iter().take_while(|&&byte| document.strips_tabs && byte == b'\t').count();
+            let tabs =
+                line.iter().take_while(|&&byte| document.strips_tabs && byte == b'\t').count();
             let text = line[tabs..].strip_suffix(b"\n").unwrap_or(&line[tabs..]);
             // bash lets the delimiter share its line with the parenthesis that closes `$(`.
-            let closes = self.depth > 1 && text.strip_prefix(&document.delimiter[..]).is_some_and(|rest| rest.starts_with(b")"));
+            let closes = self.depth > 1
+                && text
+                    .strip_prefix(&document.delimiter[..])
+                    .is_some_and(|rest| rest.starts_with(b")"));
             if !is_continued && (closes || text == document.delimiter) {
                 resume = end + if closes { tabs + document.delimiter.len() } else { line.len() };
                 break;
             }
-            is_continued = !document.is_raw && text.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+            is_continued = !document.is_raw
+                && text.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
             end += line.len();
         }
         let whole = self.source;
@@ -446,6 +461,7 @@ impl<'a> Parser<'a> {
 
 fn is_assignment(word: &[u8]) -> bool {
     let (name, rest) = word.split_at(name_length(word));
-    let is_element = rest.starts_with(b"[") && rest.windows(2).any(|pair| pair == b"]=" || pair == b"+=");
+    let is_element =
+        rest.starts_with(b"[") && rest.windows(2).any(|pair| pair == b"]=" || pair == b"+=");
     !name.is_empty() && (rest.starts_with(b"=") || rest.starts_with(b"+=") || is_element)
 }

@@ -52,15 +52,32 @@ pub struct Command {
 
 #[derive(Debug)]
 pub enum Kind {
-    Simple { assignments: Vec<Word>, words: Vec<Word> },
+    Simple {
+        assignments: Vec<Word>,
+        words: Vec<Word>,
+    },
     Subshell(Vec<Job>),
     Group(Vec<Job>),
     /// `if` and `case`: words to expand, and lists that may or may not run.
-    Branches { words: Vec<Word>, lists: Vec<Vec<Job>> },
+    Branches {
+        words: Vec<Word>,
+        lists: Vec<Vec<Job>>,
+    },
     /// `while`, `until`, `select` and the arithmetic `for`.
-    Loop { variable: Option<Vec<u8>>, words: Vec<Word>, body: Vec<Job> },
-    For { variable: Vec<u8>, words: Vec<Word>, body: Vec<Job> },
-    Function { name: Vec<u8>, body: Box<Command> },
+    Loop {
+        variable: Option<Vec<u8>>,
+        words: Vec<Word>,
+        body: Vec<Job>,
+    },
+    For {
+        variable: Vec<u8>,
+        words: Vec<Word>,
+        body: Vec<Job>,
+    },
+    Function {
+        name: Vec<u8>,
+        body: Box<Command>,
+    },
     /// `[[ ]]` and `(( ))`.
     Test(Vec<Word>),
 }

@@ -97,7 +97,8 @@ impl Parser<'_> {
         let span = self.at..self.at + length;
         let bytes = &self.source[span.clone()];
         self.at = span.end;
-        if let Some(Part { span: last, quoting: last_quoting, piece: Piece::Text(text) }) = parts.last_mut()
+        if let Some(Part { span: last, quoting: last_quoting, piece: Piece::Text(text) }) =
+            parts.last_mut()
             && (last.end, *last_quoting, last.len()) == (span.start, quoting, text.len())
         {
             text.extend(bytes);
@@ -109,7 +110,11 @@ impl Parser<'_> {
 
     /// Takes an escape sequence of `length` bytes that stands for `byte`.
     fn escape(&mut self, parts: &mut Vec<Part>, length: usize, byte: u8, quoting: Quoting) {
-        parts.push(Part { span: self.at..self.at + length, quoting, piece: Piece::Text(vec![byte]) });
+        parts.push(Part {
+            span: self.at..self.at + length,
+            quoting,
+            piece: Piece::Text(vec![byte]),
+        });
         self.at += length;
     }
 
@@ -119,7 +124,8 @@ impl Parser<'_> {
             [b'\\', byte, ..] => self.escape(parts, 2, byte, Quoting::Backslash),
             [b'\'', ..] => {
                 self.at += 1;
-                let length = self.rest().iter().position(|&byte| byte == b'\'').ok_or(Error::Syntax)?;
+                let length =
+                    self.rest().iter().position(|&byte| byte == b'\'').ok_or(Error::Syntax)?;
                 self.text(parts, length, Quoting::Single);
                 self.at += 1;
             }
@@ -189,7 +195,9 @@ impl Parser<'_> {
             let mut parts = Vec::new();
             while !parser.eat("}") {
                 // In quotes, `"${x:-it's}"` may hold a lone apostrophe.
-                let is_apostrophe = quoting != Quoting::Bare && parser.sees("'") && !parser.rest()[1..].contains(&b'\'');
+                let is_apostrophe = quoting != Quoting::Bare
+                    && parser.sees("'")
+                    && !parser.rest()[1..].contains(&b'\'');
                 if is_apostrophe {
                     parser.at += 1;
                 } else {
@@ -201,9 +209,14 @@ impl Parser<'_> {
         let text = &self.source[start..self.at - 1];
         let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (name, modifier) = text.split_at(name_length(text).max(digits));
-        let gives_value = modifier.is_empty() || modifier.starts_with(b":?") || modifier.starts_with(b"?");
+        let gives_value =
+            modifier.is_empty() || modifier.starts_with(b":?") || modifier.starts_with(b"?");
         let is_plain = inside.iter().all(|part| matches!(part.piece, Piece::Text(_)));
-        Ok(if gives_value && is_plain { Piece::Variable(name.to_vec()) } else { Piece::Computed(inside) })
+        Ok(if gives_value && is_plain {
+            Piece::Variable(name.to_vec())
+        } else {
+            Piece::Computed(inside)
+        })
     }
 
     fn backquoted(&mut self, outer: Quoting) -> Parsed<Word> {
@@ -214,8 +227,12 @@ impl Parser<'_> {
             match *self.rest() {
                 [] => return Err(Error::Syntax),
                 [b'`', ..] => break,
-                [b'\\', byte @ (b'\\' | b'$' | b'`'), ..] => self.escape(&mut parts, 2, byte, Quoting::Backquote),
-                [b'\\', b'"', ..] if outer == Quoting::Double => self.escape(&mut parts, 2, b'"', Quoting::Backquote),
+                [b'\\', byte @ (b'\\' | b'$' | b'`'), ..] => {
+                    self.escape(&mut parts, 2, byte, Quoting::Backquote)
+                }
+                [b'\\', b'"', ..] if outer == Quoting::Double => {
+                    self.escape(&mut parts, 2, b'"', Quoting::Backquote)
+                }
                 _ => self.text(&mut parts, 1, Quoting::Backquote),
             }
         }
@@ -242,8 +259,10 @@ impl Parser<'_> {
 /// The length and the value of what follows a backslash in `$'…'`.
 fn ansi_c_escape(sequence: &[u8]) -> Option<(usize, u8)> {
     let number = |skip: usize, most: usize, radix: u32| {
-        let digits = sequence[skip..].iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
-        let (count, value) = digits.fold((0, 0), |(count, value), digit| (count + 1, value * radix + digit));
+        let digits =
+            sequence[skip..].iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
+        let (count, value) =
+            digits.fold((0, 0), |(count, value), digit| (count + 1, value * radix + digit));
         (count > 0).then_some((skip + count, value as u8))
     };
     match *sequence.first()? {
