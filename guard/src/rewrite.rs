@@ -1,0 +1,117 @@
+//! The guard changes a line only by inserting text, so what the model wrote keeps its meaning.
+
+use std::collections::BTreeSet;
+
+use crate::quote;
+use crate::syntax::Quoting;
+
+/// At one offset, insertions are applied in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Insertion {
+    RedirectEnd,
+    CodeEnd,
+    /// After `&`: notes the job, so that the guard's folder outlives it.
+    Job,
+    /// Before text that the parser could not read.
+    Functions,
+    CodeStart,
+    RedirectStart,
+    /// Like `RedirectStart`, and leaves `$?` as it was for the compound command.
+    CompoundRedirectStart,
+    /// Before a command that may destroy something.
+    Call,
+    /// Like `Call`, where the shell itself looks up a plain name.
+    DirectCall,
+    /// Before an interpreter with an inline script.
+    Interpreter,
+    /// Before a shell that reads generated code from a pipe.
+    PipedShell,
+    /// Before a command name that comes from variables.
+    NameStart,
+}
+
+impl Insertion {
+    /// Whether it belongs after the byte before its offset, rather than before the byte at it.
+    pub fn is_suffix(self) -> bool {
+        self <= Self::Job
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edit {
+    pub at: usize,
+    pub insertion: Insertion,
+    /// The command name, for [`Insertion::NameStart`] and [`Insertion::DirectCall`].
+    pub name: Vec<u8>,
+    /// The quotes around the place, from the inside out.
+    pub quotings: Vec<Quoting>,
+}
+
+impl Edit {
+    fn text(&self, entry: &[u8], jobs: &[u8], is_traced: bool) -> Vec<u8> {
+        let call = |before: &str, after: &str| {
+            [before.as_bytes(), b"/bin/sh ", entry, after.as_bytes()].concat()
+        };
+        let text = match self.insertion {
+            Insertion::DirectCall if is_traced && self.quotings.is_empty() => Vec::new(),
+            Insertion::RedirectStart if is_traced => {
+                call("\"$({ set +x; } 2>/dev/null; ", " --redirect 0 ")
+            }
+            Insertion::CompoundRedirectStart if is_traced => {
+                call("\"$({ reach_status=$?; set +x; } 2>/dev/null; ", " --redirect $reach_status ")
+            }
+            Insertion::Call | Insertion::DirectCall => call("", " "),
+            Insertion::Interpreter => call("", " --interpreter "),
+            Insertion::PipedShell => call("", " --piped-shell "),
+            Insertion::RedirectStart => call("\"$(", " --redirect 0 "),
+            Insertion::CompoundRedirectStart => call("\"$(", " --redirect $? "),
+            Insertion::RedirectEnd => b")\"".to_vec(),
+            Insertion::CodeStart => call("\"$(", " --code "),
+            Insertion::CodeEnd => b" || echo exit 2)\"".to_vec(),
+            Insertion::Functions => call("eval \"$(", " --functions || echo exit 2)\"\n"),
+            Insertion::NameStart => {
+                [&call("$(", " --name ")[..], &self.name, b" || echo false) "].concat()
+            }
+            Insertion::Job => [b" { echo $! >>", jobs, b"; } 2>/dev/null;"].concat(),
+        };
+        self.quotings.iter().fold(text, |text, &quoting| quote::within(quoting, &text))
+    }
+}
+
+/// `entry` is the script that guarded commands call, and `jobs` the list of background jobs.
+pub fn apply(line: &[u8], edits: &BTreeSet<Edit>, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
+    let (entry, jobs) = (quote::word(entry), quote::word(jobs));
+    let mut rewritten = Vec::new();
+    // Under `set -x`, functions of the same names keep the guard out of the trace.
+    let is_traced = is_traced(line);
+    let direct = edits.iter().filter(|edit| is_traced && edit.insertion == Insertion::DirectCall);
+    for name in direct.map(|edit| &edit.name[..]).collect::<BTreeSet<_>>() {
+        rewritten.extend(
+            [
+                name,
+                b"() ( { set +x; } 2>/dev/null; exec /bin/sh ",
+                &entry,
+                b" ",
+                name,
+                b" \"$@\" ); ",
+            ]
+            .concat(),
+        );
+    }
+    let mut copied = 0;
+    for edit in edits {
+        rewritten.extend(&line[copied..edit.at]);
+        rewritten.extend(edit.text(&entry, &jobs, is_traced));
+        copied = edit.at;
+    }
+    rewritten.extend(&line[copied..]);
+    rewritten
+}
+
+/// Whether the line turns tracing on, and leaves functions alone.
+fn is_traced(line: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(line);
+    let mut options =
+        line.split("set -").skip(1).filter_map(|rest| rest.split([';', '\n', '&']).next());
+    options.any(|options| options.contains('x')) && !line.contains("unset")
+}
