@@ -65,6 +65,15 @@ pub trait Runner: Send + Sync {
 
     /// Runs a job on `input`, and collects what it writes.
     fn capture(&self, job: &Job, input: Option<&[u8]>) -> Result<Captured, RunError> {
+        self.capture_until(job, input, &Cancel::default())
+    }
+
+    fn capture_until(
+        &self,
+        job: &Job,
+        input: Option<&[u8]>,
+        cancel: &Cancel,
+    ) -> Result<Captured, RunError> {
         let pipe = || io::pipe().map_err(RunError::local);
         let (stdout, stderr) = (pipe()?, pipe()?);
         let stdin = input.map(|_| pipe()).transpose()?;
@@ -76,7 +85,7 @@ pub trait Runner: Send + Sync {
             });
             let collectors = [stdout.0, stderr.0].map(|reader| scope.spawn(|| collect(reader)));
             let streams = Streams { stdin, stdout: stdout.1.into(), stderr: stderr.1.into() };
-            let finished = self.run(job, streams, &Cancel::default());
+            let finished = self.run(job, streams, cancel);
             let [stdout, stderr] = collectors.map(|thread| thread.join().unwrap_or_default());
             Ok(Captured { finished: finished?, stdout, stderr })
         })

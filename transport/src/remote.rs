@@ -30,7 +30,6 @@ pub struct Options {
     pub farewell: String,
 }
 
-/// Dropping it runs the farewell and closes every link.
 pub struct Remote {
     pool: Arc<Pool>,
     name: String,
@@ -64,6 +63,14 @@ impl Remote {
 
     pub fn is_connected(&self) -> bool {
         self.pool.is_connected()
+    }
+
+    /// Runs the farewell and closes every link.
+    pub fn close(&self) {
+        if !self.farewell.is_empty() && self.is_connected() {
+            self.run_briefly(&self.farewell);
+        }
+        self.pool.close();
     }
 
     fn probe(&self, workspace: &str) -> Result<Facts, ConnectError> {
@@ -150,10 +157,7 @@ impl Runner for Remote {
 
 impl Drop for Remote {
     fn drop(&mut self) {
-        if !self.farewell.is_empty() && self.is_connected() {
-            self.run_briefly(&self.farewell);
-        }
-        self.pool.close();
+        self.close();
     }
 }
 
