@@ -1,0 +1,102 @@
+//! What `client.mjs` and the service say to each other: a line of JSON, then `length` bytes.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    #[serde(flatten)]
+    pub operation: Operation,
+    /// For `spawn`, the working directory.
+    pub path: String,
+    /// Set while one of the model's file tools runs. Other requests are Kimi's own.
+    pub tool: Option<Tool>,
+    /// How many file tool calls there have been. Each starts with a fresh view of the target.
+    pub turn: u64,
+    pub length: u64,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Tool {
+    pub name: String,
+    /// The path that the model gave.
+    pub subject: String,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+pub(crate) enum Operation {
+    Stat,
+    Lstat,
+    Realpath,
+    Readdir,
+    Read {
+        offset: u64,
+        count: Option<u64>,
+    },
+    /// `expect` is the digest from the read that this write is based on.
+    Write {
+        mode: WriteMode,
+        expect: Option<String>,
+    },
+    Mkdir {
+        recursive: bool,
+    },
+    Remove,
+    Spawn {
+        program: String,
+        args: Vec<String>,
+    },
+}
+
+impl Operation {
+    pub fn changes_files(&self) -> bool {
+        matches!(self, Self::Write { .. } | Self::Mkdir { .. } | Self::Remove)
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WriteMode {
+    Replace,
+    Append,
+    Create,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Kind {
+    pub is_file: bool,
+    pub is_directory: bool,
+    pub is_symbolic_link: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Stat {
+    #[serde(flatten)]
+    pub kind: Kind,
+    pub size: u64,
+    pub mtime_ms: f64,
+    pub ino: u64,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Entry {
+    pub name: String,
+    #[serde(flatten)]
+    pub kind: Kind,
+}
+
+/// What a program wrote, and its status.
+pub(crate) struct Output {
+    pub status: u8,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl From<reach_transport::Captured> for Output {
+    fn from(captured: reach_transport::Captured) -> Self {
+        let stderr = String::from_utf8_lossy(&captured.stderr).into_owned();
+        Self { status: captured.finished.status, stdout: captured.stdout, stderr }
+    }
+}

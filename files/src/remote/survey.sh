@@ -1,0 +1,62 @@
+# shellcheck shell=sh disable=SC2154
+# Describes many paths at once. Only what exists costs a process.
+
+list() {
+  [ -r "$1" ] || { record U "$1" EACCES; return; }
+  record D "$1"
+  for entry in "${1%/}"/* "${1%/}"/.[!.]* "${1%/}"/..?*; do
+    if [ -L "$entry" ]; then kind=l; elif [ -d "$entry" ]; then kind=d; elif [ -f "$entry" ]; then kind=f
+    elif [ -e "$entry" ]; then kind=o; else continue; fi
+    printf '%s%s\000' "$kind" "${entry##*/}"
+  done
+}
+
+# survey LIMIT WANT...: each WANT is a letter and a path. Besides its metadata, `c` gets the first
+# LIMIT bytes, `h` those and a digest, `l` a listing, and `t` the listings of its folders too.
+survey() {
+  limit=$1
+  shift
+  command -v rg >/dev/null && record G ''
+  for want; do
+    shift
+    path=${want#?}
+    if [ -L "$path" ]; then stat "$stat_flag" "${T}L$stat_format" "$path"; fi
+    if [ ! -e "$path" ]; then
+      if [ ! -L "$path" ]; then why_missing "$path"; elif resolve "$path"; then why_missing "$real"; fi
+      record E "$path" "$why"
+      continue
+    fi
+    set -- "$@" "$path"
+    resolve "$path" && record R "$path" "$real"
+    case $want in
+      [ch]*)
+        if [ ! -f "$path" ] || [ ! -r "$path" ]; then continue; fi
+        # The digest comes first: a change between the two must look like a change after both.
+        case $want in h*) record H "$path" && head -c "$limit" "$path" | digest ;; esac
+        record C "$path"
+        head -c "$limit" "$path" || record F "$path"
+        ;;
+      l*) list "$path" ;;
+      t*)
+        list "$path"
+        listed=0
+        for folder in "${path%/}"/*/; do
+          listed=$((listed + 1))
+          if [ -d "$folder" ] && [ "$listed" -le 40 ]; then list "${folder%/}"; fi
+        done
+        ;;
+    esac
+  done
+  [ $# -eq 0 ] || stat -L "$stat_flag" "${T}S$stat_format" "$@"
+}
+
+# read_file PATH OFFSET COUNT: without a count, all the rest and a digest.
+read_file() {
+  [ -n "$3" ] || { record H "$1" && digest <"$1"; } || exit
+  record C "$1"
+  if [ -z "$3" ]; then exec tail -c "+$(($2 + 1))" "$1"; fi
+  true <"$1" && tail -c "+$(($2 + 1))" "$1" 2>/dev/null | head -c "$3"
+}
+
+# For after a change, whose status and message it must not spoil.
+survey_quietly() { survey "$@" 2>/dev/null || :; }

@@ -1,0 +1,255 @@
+//! Answers the client's requests.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use reach_shim::{Executor, Server};
+use reach_transport::{Cancel, Captured, Facts, Job, RunError, lock};
+use serde_json::{Value, json};
+
+use crate::border::{Border, Side};
+use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
+use crate::error::{FileError, Result};
+use crate::protocol::{Operation, Output, Request};
+use crate::records::{SURVEY, Script};
+use crate::search::Prefetch;
+
+/// Node cannot make a string of more, and Kimi reads larger files in pieces.
+const LARGEST_WHOLE_FILE: u64 = 512 << 20;
+
+/// Starts the service, and fetches what Kimi will want to know when it has started.
+pub fn serve(executor: Arc<Executor>, border: Border) -> io::Result<Server> {
+    let service = Arc::new(Service {
+        executor,
+        border,
+        cache: Mutex::default(),
+        surveying: Mutex::default(),
+        turn: AtomicU64::new(0),
+        writes: AtomicU64::new(0),
+        has_ripgrep: AtomicBool::new(true),
+        prefetch: Prefetch::default(),
+    });
+    let early = service.clone();
+    std::thread::spawn(move || early.survey_for_start());
+    Server::start(move |client| drop(service.converse(client)))
+}
+
+pub(crate) struct Service {
+    pub executor: Arc<Executor>,
+    pub border: Border,
+    cache: Mutex<Cache>,
+    /// One survey at a time, since the first usually answers the questions behind it.
+    surveying: Mutex<()>,
+    turn: AtomicU64,
+    pub writes: AtomicU64,
+    pub has_ripgrep: AtomicBool,
+    pub prefetch: Prefetch,
+}
+
+/// A reply's JSON, and its bytes.
+type Reply = (Value, Vec<u8>);
+
+impl Service {
+    fn converse(self: &Arc<Self>, mut client: &UnixStream) -> io::Result<()> {
+        let mut reader = BufReader::new(client);
+        let (mut header, mut body) = (String::new(), Vec::new());
+        reader.read_line(&mut header)?;
+        let request: Request = serde_json::from_str(&header)?;
+        if reader.take(request.length).read_to_end(&mut body)? as u64 != request.length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        self.turn.fetch_max(request.turn, SeqCst);
+        let answer = Server::until_hang_up(client, |cancel| self.answer(&request, &body, cancel));
+        let (mut header, body) =
+            answer.unwrap_or_else(|error| (json!({ "error": error }), Vec::new()));
+        header["length"] = body.len().into();
+        client.write_all(format!("{header}\n").as_bytes())?;
+        client.write_all(&body)
+    }
+
+    fn answer(self: &Arc<Self>, request: &Request, body: &[u8], cancel: &Cancel) -> Result<Reply> {
+        let path = &*self.facts().workspace.join(&request.path).to_string_lossy().into_owned();
+        let (operation, tool) = (&request.operation, request.tool.as_ref());
+        if path.contains('\0') {
+            return Err(FileError::new("EINVAL", "a path cannot hold a NUL byte"));
+        }
+        if self.border.side(path, tool, operation.changes_files())? == Side::Local {
+            return Ok((json!({ "local": true }), Vec::new()));
+        }
+        if path.len() >= 4096 || path.split('/').any(|name| name.len() > 255) {
+            return Err(FileError::new("ENAMETOOLONG", "File name too long"));
+        }
+        let is_search = tool.is_some_and(|tool| matches!(&*tool.name, "Grep" | "Glob"));
+        if is_search && !matches!(operation, Operation::Spawn { .. }) {
+            self.prefetch_tree(path);
+        }
+        let value = match operation {
+            Operation::Stat => json!(self.look('h', path, Cache::stat)?),
+            Operation::Lstat => json!(self.look('h', path, Cache::lstat)?),
+            Operation::Realpath => json!(self.real_path(path)?),
+            Operation::Readdir => json!(self.look('l', path, Cache::listing)?),
+            Operation::Read { offset, count } => {
+                let needs_digest = tool.is_some_and(|tool| tool.name == "Edit");
+                return self.read(path, *offset, *count, needs_digest, cancel);
+            }
+            Operation::Write { mode, expect } => {
+                json!(self.write(path, *mode, expect.as_deref(), body)?)
+            }
+            Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive)?),
+            Operation::Remove => json!(self.remove(path)?),
+            Operation::Spawn { program, args } => {
+                let Output { status, stdout, stderr } = match &**program {
+                    "rg" => self.ripgrep(args, path, tool, cancel)?,
+                    "fd" => self.complete(args, cancel)?,
+                    _ => {
+                        let argv = [program].into_iter().chain(args).map(Into::into).collect();
+                        self.capture(&Job::new(argv, path), None, cancel)?.into()
+                    }
+                };
+                return Ok((json!({ "value": { "status": status, "stderr": stderr } }), stdout));
+            }
+        };
+        Ok((json!({ "value": value }), Vec::new()))
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.executor.info().facts
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        Epoch {
+            turn: self.turn.load(SeqCst),
+            commands: self.executor.activity(),
+            writes: self.writes.load(SeqCst),
+        }
+    }
+
+    pub fn cache(&self) -> MutexGuard<'_, Cache> {
+        let mut cache = lock(&self.cache);
+        cache.enter(self.epoch());
+        cache
+    }
+
+    /// Keeps what a job found out, unless things have moved on since it started at `epoch`.
+    pub fn remember(&self, epoch: Epoch, learn: impl FnOnce(&mut Cache)) {
+        let mut cache = lock(&self.cache);
+        // Waiting for the target is no pause.
+        cache.touch();
+        cache.enter(self.epoch());
+        if cache.epoch == epoch {
+            learn(&mut cache);
+        }
+    }
+
+    pub fn capture(&self, job: &Job, input: Option<&[u8]>, cancel: &Cancel) -> Result<Captured> {
+        self.executor
+            .machine()
+            .capture_until(job, input, cancel)
+            .map_err(|error| self.link_failure(&error))
+    }
+
+    pub fn link_failure(&self, error: &RunError) -> FileError {
+        FileError::new("EIO", self.executor.explain(error).message.trim_end())
+    }
+
+    /// Answers from the cache, after a survey of `path` if need be.
+    pub fn look<T>(
+        &self,
+        want: char,
+        path: &str,
+        question: fn(&Cache, &str) -> Option<Result<T>>,
+    ) -> Result<T> {
+        if let Some(answer) = question(&self.cache(), path) {
+            return answer;
+        }
+        let _turn = lock(&self.surveying);
+        if let Some(answer) = question(&self.cache(), path) {
+            return answer;
+        }
+        let (fresh, complaint) = self.survey(&[(want, path)])?;
+        question(&fresh, path).unwrap_or(Err(complaint))
+    }
+
+    /// Also returns what it learnt, which answers its own question however the epoch has moved.
+    fn survey(&self, wanted: &[(char, &str)]) -> Result<(Cache, FileError)> {
+        let epoch = self.epoch();
+        let script = Script::new(self.facts(), &[SURVEY])
+            .call("survey", survey_arguments(wanted, &self.facts().workspace));
+        let captured = self.capture(&script.job("/"), None, &Cancel::default())?;
+        let records = script.records(&captured.stdout);
+        self.has_ripgrep.store(records.iter().any(|record| record.kind == b'G'), SeqCst);
+        self.remember(epoch, |cache| cache.learn(&records));
+        let mut fresh = Cache::default();
+        fresh.learn(&records);
+        Ok((fresh, FileError::from_text(&captured.stderr)))
+    }
+
+    fn survey_for_start(&self) {
+        let _turn = lock(&self.surveying);
+        let Facts { workspace, home, .. } = self.facts();
+        let mut paths = vec![home.join(".agents/AGENTS.md"), home.join(".agents/agents.md")];
+        for folder in workspace.ancestors() {
+            paths.extend([".agents/agents", ".kimi-code/agents"].map(|name| folder.join(name)));
+        }
+        let mut wanted: Vec<_> =
+            paths.iter().filter_map(|path| Some(('c', path.to_str()?))).collect();
+        wanted.extend(workspace.to_str().map(|path| ('t', path)));
+        // Kimi's own question will meet the same failure, and report it.
+        let _ = self.survey(&wanted);
+    }
+
+    fn real_path(&self, path: &str) -> Result<String> {
+        let real = self.look('h', path, Cache::real_path)?;
+        self.border.check_public(Path::new(&real)).map(|()| real)
+    }
+
+    fn read(
+        &self,
+        path: &str,
+        offset: u64,
+        count: Option<u64>,
+        needs_digest: bool,
+        cancel: &Cancel,
+    ) -> Result<Reply> {
+        self.real_path(path)?;
+        let stat = self.look('h', path, Cache::stat)?;
+        if stat.kind.is_directory {
+            return Err(FileError::new("EISDIR", ""));
+        } else if !stat.kind.is_file {
+            return Err(FileError::new("EINVAL", "only regular files can be read"));
+        } else if count.unwrap_or(stat.size.saturating_sub(offset)) > LARGEST_WHOLE_FILE {
+            return Err(FileError::new("EFBIG", "the file is too large to be read at once"));
+        }
+        let head = self.cache().head(path);
+        let end = count.map_or(u64::MAX, |count| offset.saturating_add(count));
+        if let Some(head) =
+            head.filter(|head| head.bytes.len() < HEAD_BYTES || end <= HEAD_BYTES as u64)
+        {
+            let clamp = |at: u64| head.bytes.len().min(at.try_into().unwrap_or(usize::MAX));
+            // Files that came along with another have no digest.
+            if head.digest.is_some() || !needs_digest {
+                return Ok((
+                    json!({ "value": head.digest }),
+                    head.bytes[clamp(offset)..clamp(end)].to_vec(),
+                ));
+            }
+        }
+        let count = count.map(|count| count.to_string()).unwrap_or_default();
+        let script = Script::new(self.facts(), &[SURVEY])
+            .call("read_file", [path, &offset.to_string(), &count]);
+        let captured = self.capture(&script.job("/"), None, cancel)?;
+        lock(&self.cache).touch();
+        let records = script.records(&captured.stdout);
+        let value =
+            |kind| records.iter().find(|record| record.kind == kind).map(|record| record.value);
+        let content = value(b'C').filter(|_| captured.finished.status == 0);
+        let digest = value(b'H').map(|digest| String::from_utf8_lossy(digest.trim_ascii_end()));
+        Ok((
+            json!({ "value": digest }),
+            content.ok_or_else(|| FileError::from_text(&captured.stderr))?.to_vec(),
+        ))
+    }
+}

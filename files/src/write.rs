@@ -1,0 +1,140 @@
+//! The operations that change the target.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
+
+use reach_guard::Report;
+use reach_shim::log::Entry;
+use reach_shim::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
+use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
+
+use crate::cache::survey_arguments;
+use crate::error::{FileError, Result};
+use crate::protocol::WriteMode;
+use crate::records::{SURVEY, Script, WRITE};
+use crate::service::Service;
+
+const CHANGED_MEANWHILE: u8 = 3;
+
+impl Service {
+    /// Returns the guard's note on what it kept.
+    pub fn write(
+        &self,
+        path: &str,
+        mode: WriteMode,
+        expect: Option<&str>,
+        content: &[u8],
+    ) -> Result<String> {
+        if let Some(Ok(real)) = self.cache().real_path(path) {
+            self.border.check_public(Path::new(&real))?;
+        }
+        let started = Instant::now();
+        let mode = match mode {
+            WriteMode::Replace => "replace",
+            WriteMode::Append => "append",
+            WriteMode::Create => "create",
+        };
+        let size = content.len().to_string();
+        let attempt = |guard: Vec<OsString>| {
+            let arguments = [mode, path, &size, expect.unwrap_or_default()].map(OsString::from);
+            let script = Script::new(self.facts(), &[SURVEY, WRITE])
+                .call("write_file", arguments.into_iter().chain(guard));
+            self.change(script, path, Some(content))
+        };
+        let ran = self.under_guard(path, attempt);
+        let finished = ran.as_ref().map(|captured| &captured.finished).ok();
+        let report = finished.and_then(|finished| Report::parse(&finished.report));
+        let status = finished.map_or(TRANSPORT_FAILURE, |finished| finished.status);
+        self.executor.record(Entry::write(path), started, status, report.as_ref());
+        let said = ran.map_err(|error| self.link_failure(&error))?.stderr;
+        let text = String::from_utf8_lossy(&said).trim_end().to_owned();
+        match status {
+            0 => Ok(text),
+            REFUSED => Err(FileError::new("EACCES", text)),
+            CHANGED_MEANWHILE => Err(FileError::new(
+                "ESTALE",
+                "the file changed on the target after it was read, so it was left alone; read it again",
+            )),
+            _ => Err(FileError::from_text(&said)),
+        }
+    }
+
+    fn under_guard(
+        &self,
+        path: &str,
+        attempt: impl Fn(Vec<OsString>) -> std::result::Result<Captured, RunError>,
+    ) -> std::result::Result<Captured, RunError> {
+        if self.executor.policy().is_none() {
+            return attempt(Vec::new());
+        }
+        let mut stderr = Vec::new();
+        let guarded = self.executor.with_guard(|armed| {
+            let captured = attempt(reach_guard::before_write(armed, Path::new(path)))?;
+            stderr = captured.stderr;
+            Ok(captured.finished)
+        })?;
+        let (finished, stderr) = match guarded {
+            Ok(finished) => (finished, stderr),
+            Err(refusal) => (
+                Finished { status: REFUSED, report: refusal.report.code.into() },
+                refusal.message.into(),
+            ),
+        };
+        Ok(Captured { finished, stdout: Vec::new(), stderr })
+    }
+
+    pub fn make_directory(&self, path: &str, recursive: bool) -> Result<()> {
+        let arguments = recursive.then_some("-p").into_iter().chain([path]);
+        let script = Script::new(self.facts(), &[SURVEY]).call("mkdir", arguments);
+        let made = self.change(script, path, None).map_err(|error| self.link_failure(&error))?;
+        if made.finished.status == 0 { Ok(()) } else { Err(FileError::from_text(&made.stderr)) }
+    }
+
+    /// Runs a script that changes `path`, and surveys the result in the same round trip.
+    fn change(
+        &self,
+        script: Script,
+        path: &str,
+        input: Option<&[u8]>,
+    ) -> std::result::Result<Captured, RunError> {
+        let script = script
+            .call("survey_quietly", survey_arguments(&[('s', path)], &self.facts().workspace));
+        let mut epoch = self.epoch();
+        let ran = self.executor.machine().capture(&Job { reports: true, ..script.job("/") }, input);
+        self.writes.fetch_add(1, SeqCst);
+        epoch.writes += 1;
+        ran.inspect(|captured| {
+            self.remember(epoch, |cache| cache.learn(&script.records(&captured.stdout)))
+        })
+    }
+
+    /// As the command that it is, so that the guard and the log treat it like any other.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        let job = Job::new(["rm", "-rf", "--", path].map(OsString::from).into(), "/");
+        let removed = AsCommand(&self.executor)
+            .capture(&job, None)
+            .map_err(|error| self.link_failure(&error))?;
+        match removed.finished.status {
+            0 => Ok(()),
+            REFUSED => Err(FileError::new("EACCES", "the guard refused to remove it")),
+            _ => Err(FileError::from_text(&removed.stderr)),
+        }
+    }
+}
+
+struct AsCommand<'a>(&'a Executor);
+
+impl Runner for AsCommand<'_> {
+    fn run(
+        &self,
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> std::result::Result<Finished, RunError> {
+        let outcome =
+            self.0.run(self.0.machine(), &Command::Argv(&job.argv), job.clone(), streams, cancel);
+        Ok(Finished { status: outcome.status, report: Vec::new() })
+    }
+}

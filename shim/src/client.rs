@@ -1,0 +1,89 @@
+//! The `reach-shim` program.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, getppid};
+
+use crate::wire::{self, ShellReply, ShellRequest};
+use crate::{REFUSED, SOCKET_VARIABLE, TRANSPORT_FAILURE, local};
+
+/// What Kimi sets for its commands. Nothing else of this machine's environment travels.
+const TRAVELLING_VARIABLES: [&str; 3] = ["GIT_TERMINAL_PROMPT", "NO_COLOR", "TERM"];
+const PARENT_CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
+
+/// Returns the exit status.
+pub fn main() -> u8 {
+    let parent = getppid();
+    let (status, message) =
+        match <[OsString; 2]>::try_from(std::env::args_os().skip(1).collect::<Vec<_>>()) {
+            Ok([flag, line]) if flag == "-c" => run(line, parent),
+            _ => (
+                REFUSED,
+                "reach-shim: only `-c COMMAND` is supported, so nothing ran\n\
+             hint: for an interactive shell on the target, use ssh\n"
+                    .to_owned(),
+            ),
+        };
+    let _ = io::stderr().write_all(message.as_bytes());
+    status
+}
+
+fn run(line: OsString, parent: Option<Pid>) -> (u8, String) {
+    let failure = |problem: String| {
+        let hint = "the operator has to start Kimi again with `reach TARGET kimi --continue`";
+        (TRANSPORT_FAILURE, format!("reach-shim: {problem}\nhint: {hint}\n"))
+    };
+    match submit(line) {
+        Err(error) => failure(format!("cannot talk to reach ({error}). The command did not run")),
+        Ok(socket) => await_exit(&socket, parent).unwrap_or_else(|_| {
+            failure(
+                "reach ended. The command may have run, in whole or in part, and was not repeated"
+                    .to_owned(),
+            )
+        }),
+    }
+}
+
+fn submit(line: OsString) -> io::Result<UnixStream> {
+    let path = std::env::var_os(SOCKET_VARIABLE)
+        .ok_or_else(|| io::Error::other("it did not start this program"))?;
+    let socket = UnixStream::connect(path)?;
+    let env = TRAVELLING_VARIABLES
+        .iter()
+        .filter_map(|&name| Some((name.to_owned(), std::env::var(name).ok()?)));
+    let cwd = std::env::current_dir().unwrap_or_default().into();
+    let request = ShellRequest { line, cwd, env: env.collect() };
+    wire::send(&socket, &request, &[io::stdout().as_fd(), io::stderr().as_fd()])?;
+    Ok(socket)
+}
+
+/// However this process ends, its socket closes, and that cancels the command.
+fn await_exit(socket: &UnixStream, parent: Option<Pid>) -> io::Result<(u8, String)> {
+    loop {
+        let polled = rustix::event::poll(
+            &mut [PollFd::new(socket, PollFlags::IN)],
+            Some(&PARENT_CHECK_INTERVAL),
+        );
+        if polled.unwrap_or(0) == 0 {
+            // A Kimi that is killed sends no signal.
+            if getppid() != parent {
+                return Ok((TRANSPORT_FAILURE, String::new()));
+            }
+            continue;
+        }
+        match wire::receive(socket)?.0 {
+            ShellReply::Exit { status, message } => return Ok((status, message)),
+            ShellReply::Spawn(job) => {
+                let finished = local::run_in_place(&job);
+                // The command's status matters more than its line in the log.
+                if wire::send(socket, &finished, &[]).is_err() {
+                    return Ok((finished.status, String::new()));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Takes a command through the guard, onto its machine and into the log.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use reach_guard::{Armed, Decision, Plan, Policy, Refusal, Report, UNARMED};
+use reach_transport::{
+    Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock, shell,
+};
+
+use crate::log::{Entry, Log};
+use crate::{Info, Machine, REFUSED, TRANSPORT_FAILURE, machine};
+
+const CANCELLED: u8 = 128 + 15;
+
+pub enum Command<'a> {
+    /// Shell text, as from Kimi.
+    Line(&'a [u8]),
+    /// A program and its arguments, as from `reach exec`.
+    Argv(&'a [OsString]),
+}
+
+pub struct Outcome {
+    pub status: u8,
+    /// reach's own words for stderr, or nothing.
+    pub message: String,
+    pub report: Option<Report>,
+}
+
+impl From<Refusal> for Outcome {
+    fn from(refusal: Refusal) -> Self {
+        Self { status: REFUSED, message: refusal.message, report: Some(refusal.report) }
+    }
+}
+
+/// One launch's settings, bound to its machine.
+pub struct Executor {
+    machine: Arc<dyn Machine>,
+    /// `None` when the guard is off.
+    policy: Option<Policy>,
+    guard_folder: Mutex<Option<PathBuf>>,
+    activity: AtomicU64,
+    pub log: Option<Log>,
+    /// How the operator can log in again, for when that needs a prompt.
+    pub login_hint: String,
+    /// Variables for every command.
+    pub env: Vec<(String, String)>,
+}
+
+impl Executor {
+    pub fn new(machine: Arc<dyn Machine>, policy: Option<Policy>) -> Self {
+        let guard_folder = Mutex::new(machine.info().guard_folder.clone());
+        let (activity, login_hint) = (AtomicU64::new(0), String::new());
+        Self { machine, policy, guard_folder, activity, log: None, login_hint, env: Vec::new() }
+    }
+
+    pub fn machine(&self) -> &dyn Machine {
+        &*self.machine
+    }
+
+    pub fn shared_machine(&self) -> Arc<dyn Machine> {
+        self.machine.clone()
+    }
+
+    pub fn info(&self) -> &Info {
+        self.machine.info()
+    }
+
+    pub fn policy(&self) -> Option<&Policy> {
+        self.policy.as_ref()
+    }
+
+    /// Changes whenever a command starts or ends, which outdates whatever is known about files.
+    pub fn activity(&self) -> u64 {
+        self.activity.load(Ordering::SeqCst)
+    }
+
+    /// `job` gives the directory and the variables. `runner` is the machine, or the shim itself.
+    pub fn run(
+        &self,
+        runner: &dyn Runner,
+        command: &Command,
+        job: Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Outcome {
+        let started = Instant::now();
+        let (line, argv) = match *command {
+            Command::Argv(argv) => {
+                (shell::join(argv.iter().map(|word| word.as_bytes())), argv.to_vec())
+            }
+            Command::Line(line) => {
+                let (facts, text) = (&self.info().facts, OsString::from_vec(line.to_vec()));
+                let argv = [
+                    facts.shell.clone().into(),
+                    "-c".into(),
+                    "--".into(),
+                    text,
+                    facts.shell_name().into(),
+                ];
+                (line.to_vec(), argv.into())
+            }
+        };
+        let job = Job { argv, env: [job.env, self.env.clone()].concat(), ..job };
+        self.activity.fetch_add(1, Ordering::SeqCst);
+        let outcome = self
+            .gate(runner, &line, &job, streams, cancel)
+            .unwrap_or_else(|error| self.explain(&error));
+        self.activity.fetch_add(1, Ordering::SeqCst);
+        self.record(Entry::command(&line), started, outcome.status, outcome.report.as_ref());
+        outcome
+    }
+
+    fn gate(
+        &self,
+        runner: &dyn Runner,
+        line: &[u8],
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Outcome, RunError> {
+        let ran = |status, report| Outcome { status, message: String::new(), report };
+        let guarded = match self
+            .policy
+            .as_ref()
+            .map(|policy| reach_guard::plan(line, &job.cwd, policy))
+        {
+            None => return Ok(ran(runner.run(job, streams, cancel)?.status, None)),
+            Some(Plan::Untouched) => {
+                return Ok(ran(runner.run(job, streams, cancel)?.status, Some(Report::harmless())));
+            }
+            Some(Plan::Refuse(refusal)) => return Ok(refusal.into()),
+            Some(Plan::Guarded(guarded)) => guarded,
+        };
+        if streams.stdin.is_some() {
+            // Input cannot be sent twice, so do not count on the folder still being there.
+            *lock(&self.guard_folder) = None;
+        }
+        let finished = self.with_guard(|armed| {
+            let job = Job {
+                argv: guarded.argv(armed, &self.info().facts.shell),
+                reports: true,
+                ..job.clone()
+            };
+            runner.run(&job, duplicate(&streams).map_err(RunError::local)?, cancel)
+        })?;
+        Ok(finished.map_or_else(Outcome::from, |finished| {
+            ran(finished.status, Report::parse(&finished.report))
+        }))
+    }
+
+    /// Calls `attempt` with an armed guard; again if it reports that its folder was gone, in which
+    /// case nothing has run. The guard must be on.
+    pub fn with_guard(
+        &self,
+        mut attempt: impl FnMut(&Armed) -> Result<Finished, RunError>,
+    ) -> Result<Result<Finished, Refusal>, RunError> {
+        let Some(policy) = &self.policy else { return Ok(Err(cannot_arm("it is off"))) };
+        for _ in 0..3 {
+            let folder = match self.armed_folder()? {
+                Ok(folder) => folder,
+                Err(reason) => return Ok(Err(cannot_arm(&reason))),
+            };
+            let finished =
+                attempt(&Armed { folder, policy: policy.clone(), report_prefix: Vec::new() })?;
+            if finished.report != UNARMED {
+                return Ok(Ok(finished));
+            }
+            *lock(&self.guard_folder) = None;
+        }
+        Ok(Err(cannot_arm("its folder keeps disappearing")))
+    }
+
+    fn armed_folder(&self) -> Result<Result<PathBuf, String>, RunError> {
+        let mut known = lock(&self.guard_folder);
+        if let Some(folder) = &*known {
+            return Ok(Ok(folder.clone()));
+        }
+        let armed =
+            machine::arm(self.machine(), &self.info().guard_name).map_err(|error| match error {
+                RunError::Lost(cause) => RunError::local(cause),
+                other => other,
+            })?;
+        *known = armed.clone().ok();
+        Ok(armed)
+    }
+
+    /// A transport failure, in words for the model.
+    pub fn explain(&self, error: &RunError) -> Outcome {
+        use ConnectErrorKind::{HostKeyUnknown, Login};
+        let hint = match error {
+            RunError::Cancelled => {
+                return Outcome { status: CANCELLED, message: String::new(), report: None };
+            }
+            RunError::Lost(_) => {
+                "check what it did before you run it again; the next command reconnects"
+            }
+            RunError::NotStarted(cause) if matches!(cause.kind, Login | HostKeyUnknown) => {
+                &self.login_hint
+            }
+            RunError::NotStarted(cause) => &cause.hint,
+        };
+        Outcome {
+            status: TRANSPORT_FAILURE,
+            message: format!("reach: {error}.\nhint: {hint}\n"),
+            report: None,
+        }
+    }
+
+    pub fn record(&self, entry: Entry, started: Instant, status: u8, report: Option<&Report>) {
+        if let Some(log) = &self.log {
+            log.append(&entry.finish(self.info().label(), started, status, report));
+        }
+    }
+
+    /// Removes the guard's folder, and closes the machine.
+    pub fn close(&self) {
+        if self.info().target.is_none() && lock(&self.guard_folder).take().is_some() {
+            let disarm = reach_guard::disarm(&self.info().guard_name);
+            let _ = self.machine.capture(&Job::script(&disarm, [""; 0], Path::new("/")), None);
+        }
+        self.machine.close();
+    }
+}
+
+fn cannot_arm(reason: &str) -> Refusal {
+    let code = "BLOCK_GUARD_FAILED";
+    Refusal {
+        report: Report { decision: Decision::Block, code: code.to_owned(), transaction: None },
+        message: format!(
+            "reach guard: {code}: the guard cannot start: {reason}\n\
+             hint: the operator can point TMPDIR at a writable folder, or use --guard off\n\
+             No part of the line ran.\n"
+        ),
+    }
+}
+
+fn duplicate(streams: &Streams) -> std::io::Result<Streams> {
+    let stdin = streams.stdin.as_ref().map(|stdin| stdin.try_clone()).transpose()?;
+    Ok(Streams { stdin, stdout: streams.stdout.try_clone()?, stderr: streams.stderr.try_clone()? })
+}

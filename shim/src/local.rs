@@ -1,0 +1,173 @@
+//! Runs jobs on this machine, with the caller's whole environment.
+
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+
+use reach_transport::{Cancel, Facts, Finished, Job, Route, RunError, Runner, Streams, lock};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::{Info, Machine};
+
+const REPORT_FD: i32 = 9;
+
+/// The machine that reach runs on, for when there is no target.
+pub struct ThisMachine(Info);
+
+impl ThisMachine {
+    pub fn new(workspace: &Path) -> io::Result<Self> {
+        let system = rustix::system::uname();
+        let text = |field: &std::ffi::CStr| field.to_string_lossy().into_owned();
+        let home = std::env::home_dir().unwrap_or_else(|| "/".into());
+        let facts = Facts {
+            workspace: fs_err::canonicalize(workspace)?,
+            hostname: text(system.nodename()),
+            os: text(system.sysname()),
+            arch: text(system.machine()),
+            kernel: text(system.release()),
+            shell: shell(),
+            home: home.canonicalize().unwrap_or(home),
+            tmpdir: std::env::var_os("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute()),
+            ..Facts::default()
+        };
+        let route = Route { backend: "local".to_owned(), reason: "there is no target".to_owned() };
+        Ok(Self(Info {
+            target: None,
+            facts,
+            route,
+            guard_name: reach_transport::random_token(),
+            guard_folder: None,
+        }))
+    }
+}
+
+/// The shell that Kimi would have chosen by itself.
+fn shell() -> PathBuf {
+    let candidates = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"].map(PathBuf::from);
+    candidates.into_iter().find(|path| path.is_file()).unwrap_or_else(|| "/bin/sh".into())
+}
+
+impl Machine for ThisMachine {
+    fn info(&self) -> &Info {
+        &self.0
+    }
+}
+
+impl Runner for ThisMachine {
+    fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
+        let mut errors = File::from(streams.stderr.try_clone().map_err(RunError::local)?);
+        let mut command = command(job);
+        command.stdin(streams.stdin.map_or_else(Stdio::null, Stdio::from));
+        command.stdout(streams.stdout).stderr(streams.stderr);
+        Ok(run(job, command, &mut errors, |child| {
+            cancel.on_cancel(move || child.signal(Signal::TERM));
+        }))
+    }
+}
+
+/// Runs a job on the shim's own streams, and passes on the signals that the shim gets.
+pub(crate) fn run_in_place(job: &Job) -> Finished {
+    let signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM]);
+    run(job, command(job), &mut io::stderr(), |child| {
+        let Ok(mut signals) = signals else { return };
+        std::thread::spawn(move || {
+            for number in signals.forever() {
+                child.signal(Signal::from_named_raw(number).unwrap_or(Signal::TERM));
+            }
+        });
+    })
+}
+
+fn command(job: &Job) -> Command {
+    let mut command =
+        Command::new(job.argv.first().map_or("".as_ref(), |program| program.as_os_str()));
+    command.args(job.argv.iter().skip(1)).envs(job.env.iter().cloned());
+    command.current_dir(&job.cwd).env("PWD", &job.cwd);
+    // Kimi sets SHELL to the shim, which `configure` and the like would then record and call.
+    if std::env::var_os("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("reach-shim")) {
+        command.env("SHELL", shell());
+    }
+    if std::env::var_os("NODE_COMPILE_CACHE")
+        .is_some_and(|cache| Path::new(&cache).ends_with(crate::COMPILE_CACHE))
+    {
+        command.env_remove("NODE_COMPILE_CACHE");
+    }
+    command
+}
+
+/// A child's process id, for as long as it still names that child.
+#[derive(Clone)]
+struct Running(Arc<Mutex<Option<Pid>>>);
+
+impl Running {
+    fn signal(&self, signal: Signal) {
+        if let Some(pid) = *lock(&self.0) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+}
+
+fn run(
+    job: &Job,
+    command: Command,
+    errors: &mut impl Write,
+    started: impl FnOnce(Running),
+) -> Finished {
+    let mut failed = |status, subject: String, error: io::Error| {
+        let _ = writeln!(errors, "reach: {subject}: {error}");
+        Finished { status, report: Vec::new() }
+    };
+    if let Err(error) = job.cwd.join(".").metadata() {
+        return failed(1, format!("cd: {}", job.cwd.display()), error);
+    }
+    let program = command.get_program().display().to_string();
+    let (mut child, reports) = match spawn(command, job.reports) {
+        Ok(spawned) => spawned,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return failed(127, program, error);
+        }
+        Err(error) => return failed(126, program, error),
+    };
+    let running = Running(Arc::new(Mutex::new(Some(Pid::from_child(&child)))));
+    started(running.clone());
+    let status = child.wait().map_or(1, exit_status);
+    *lock(&running.0) = None;
+    let mut report = Vec::new();
+    if let Some(reports) = reports {
+        // Non-blocking, so this ends with what is there.
+        let _ = reports.take(4096).read_to_end(&mut report);
+    }
+    report.truncate(report.iter().position(|&byte| byte == b'\n').unwrap_or(report.len()));
+    Finished { status, report }
+}
+
+fn spawn(mut command: Command, reports: bool) -> io::Result<(Child, Option<PipeReader>)> {
+    if !reports {
+        return Ok((command.spawn()?, None));
+    }
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&reader, true)?;
+    // Occupying the number first keeps `spawn` from using it for a pipe of its own.
+    let writer = rustix::io::fcntl_dupfd_cloexec(&writer, REPORT_FD)?;
+    let install = move || {
+        if writer.as_raw_fd() == REPORT_FD {
+            return Ok(rustix::io::fcntl_setfd(&writer, rustix::io::FdFlags::empty())?);
+        }
+        // SAFETY: the number is only a destination for dup2, in the child, and is never closed.
+        let mut slot = std::mem::ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(REPORT_FD) });
+        Ok(rustix::io::dup2(writer.as_fd(), &mut slot)?)
+    };
+    // SAFETY: `install` makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(install) };
+    Ok((command.spawn()?, Some(reader)))
+}
+
+/// The status as a shell would give it.
+pub fn exit_status(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).map_or(1, |status| status as u8)
+}

@@ -1,0 +1,100 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use reach_transport::text::last_line;
+use reach_transport::{
+    Cancel, ConnectError, Facts, Finished, Job, Options, Remote, Route, RunError, Runner, Streams,
+    Target,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Info {
+    /// `None` for this machine.
+    pub target: Option<Target>,
+    pub facts: Facts,
+    pub route: Route,
+    /// Makes the guard's temp folder this connection's own.
+    pub guard_name: String,
+    /// Set if the guard was armed while connecting.
+    pub guard_folder: Option<PathBuf>,
+}
+
+impl Info {
+    /// The machine and the workspace's physical path, for people and for the log.
+    pub fn label(&self) -> String {
+        let path = self.facts.workspace.to_string_lossy().into_owned();
+        reach_transport::text::one_line(&match &self.target {
+            Some(target) => {
+                Target { address: target.address.clone(), path: Some(path) }.to_string()
+            }
+            None => format!("this machine, in {path}"),
+        })
+    }
+}
+
+/// A place where commands run.
+pub trait Machine: Runner {
+    fn info(&self) -> &Info;
+
+    /// Tidies up and hangs up, even while other threads still hold this machine.
+    fn close(&self) {}
+}
+
+/// A target that this process is logged in to.
+pub struct Connection {
+    remote: Remote,
+    info: Info,
+}
+
+impl Connection {
+    /// With `arm_guard`, the first destructive command needs no round trip of its own for that.
+    pub fn open(
+        target: &Target,
+        options: Options,
+        guard_name: String,
+        arm_guard: bool,
+    ) -> Result<Self, ConnectError> {
+        let remote = Remote::connect(
+            target,
+            &Options { farewell: reach_guard::disarm(&guard_name), ..options },
+        )?;
+        // A failure here comes up again, as a refusal, for the first command that needs the guard.
+        let guard_folder = arm_guard.then(|| arm(&remote, &guard_name).ok()?.ok()).flatten();
+        let (facts, route) = (remote.facts().clone(), remote.route().clone());
+        Ok(Self {
+            remote,
+            info: Info { target: Some(target.clone()), facts, route, guard_name, guard_folder },
+        })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.remote.is_connected()
+    }
+}
+
+impl Runner for Connection {
+    fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
+        self.remote.run(job, streams, cancel)
+    }
+}
+
+impl Machine for Connection {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn close(&self) {
+        self.remote.close();
+    }
+}
+
+/// Installs the guard's script. The inner result is its folder, or why there is none.
+pub(crate) fn arm(runner: &dyn Runner, name: &str) -> Result<Result<PathBuf, String>, RunError> {
+    let armed = runner.capture(&Job::new(reach_guard::arm(name), "/"), None)?;
+    Ok(match armed.stdout.strip_suffix(b"\n") {
+        Some(folder) if armed.finished.status == 0 => Ok(OsStr::from_bytes(folder).into()),
+        _ => Err(last_line(&armed.stderr)),
+    })
+}

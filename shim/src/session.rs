@@ -1,0 +1,137 @@
+//! Shares one login between processes: [`serve`] in the one that keeps it, [`Client`] in the rest.
+//!
+//! A session only carries jobs. The guard and the log stay with each launch and its own settings.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use reach_transport::{Cancel, ConnectError, Finished, Job, RunError, Runner, Streams, lock};
+use serde::{Deserialize, Serialize};
+
+use crate::{Connection, Info, Machine, Server, wire};
+
+/// Processes of different releases do not talk: the older session is replaced.
+const PROTOCOL: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+const GREETING_LIMIT: Duration = Duration::from_secs(5);
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    /// Answered with a [`Greeting`]. The session is in use until the client hangs up.
+    Hello,
+    /// With stdout, stderr and perhaps stdin attached.
+    Run(Job),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Greeting {
+    protocol: String,
+    pub info: Info,
+    /// `false` after the link has dropped, until the next command brings it back.
+    pub is_connected: bool,
+}
+
+pub fn serve(connection: Arc<Connection>) -> io::Result<Server> {
+    Server::start(move |client| drop(answer(&connection, client)))
+}
+
+fn answer(connection: &Connection, mut client: &UnixStream) -> io::Result<()> {
+    match wire::receive(client)? {
+        (Request::Hello, _) => {
+            let (info, is_connected) = (connection.info().clone(), connection.is_connected());
+            wire::send(
+                client,
+                &Greeting { protocol: PROTOCOL.to_owned(), info, is_connected },
+                &[],
+            )?;
+            io::copy(&mut client, &mut io::sink()).map(drop)
+        }
+        (Request::Run(job), fds) => {
+            let mut fds = fds.into_iter();
+            let (stdout, stderr) = fds.next().zip(fds.next()).ok_or(io::ErrorKind::InvalidInput)?;
+            let streams = Streams { stdin: fds.next(), stdout, stderr };
+            let ran = Server::until_hang_up(client, |cancel| connection.run(&job, streams, cancel));
+            wire::send(client, &ran, &[])
+        }
+    }
+}
+
+/// Fails if no session of this release and this user listens at `socket`.
+pub fn greet(socket: &Path) -> io::Result<(Greeting, UnixStream)> {
+    let stream = connect(socket)?;
+    stream.set_read_timeout(Some(GREETING_LIMIT))?;
+    wire::send(&stream, &Request::Hello, &[])?;
+    match wire::receive::<Greeting>(&stream)?.0 {
+        greeting if greeting.protocol == PROTOCOL => Ok((greeting, stream)),
+        _ => Err(io::Error::other("another release of reach started it")),
+    }
+}
+
+fn connect(socket: &Path) -> io::Result<UnixStream> {
+    // After a crash and a reboot, someone else may have made a folder of the same name.
+    if socket.symlink_metadata()?.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    UnixStream::connect(socket)
+}
+
+/// Finds the session's socket again, and starts the session if it has to.
+pub type Revive = Box<dyn Fn() -> Result<PathBuf, ConnectError> + Send + Sync>;
+
+pub struct Client {
+    info: Info,
+    /// The socket, and a connection that keeps the session from going idle.
+    current: Mutex<(PathBuf, UnixStream)>,
+    revive: Revive,
+}
+
+impl Client {
+    pub fn attach(socket: PathBuf, revive: Revive) -> io::Result<Self> {
+        let (greeting, hold) = greet(&socket)?;
+        Ok(Self { info: greeting.info, current: Mutex::new((socket, hold)), revive })
+    }
+
+    fn open(&self) -> Result<UnixStream, RunError> {
+        let mut current = lock(&self.current);
+        if let Ok(stream) = connect(&current.0) {
+            return Ok(stream);
+        }
+        let socket = (self.revive)().map_err(RunError::NotStarted)?;
+        let (greeting, hold) = greet(&socket).map_err(RunError::local)?;
+        if greeting.info.target != self.info.target {
+            return Err(RunError::local("the session's name now belongs to another target"));
+        }
+        *current = (socket, hold);
+        connect(&current.0).map_err(RunError::local)
+    }
+}
+
+impl Runner for Client {
+    fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
+        let stream = Arc::new(self.open()?);
+        let fds = [Some(&streams.stdout), Some(&streams.stderr), streams.stdin.as_ref()];
+        let fds: Vec<_> = fds.into_iter().flatten().map(AsFd::as_fd).collect();
+        wire::send(&stream, &Request::Run(job.clone()), &fds).map_err(RunError::local)?;
+        drop(streams);
+        let hang_up = Arc::downgrade(&stream);
+        cancel.on_cancel(move || {
+            drop(hang_up.upgrade().map(|stream| stream.shutdown(Shutdown::Both)))
+        });
+        match wire::receive(&stream) {
+            Ok((ran, _)) => ran,
+            Err(_) if cancel.is_cancelled() => Err(RunError::Cancelled),
+            Err(_) => Err(RunError::Lost("the session ended".to_owned())),
+        }
+    }
+}
+
+impl Machine for Client {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+}
