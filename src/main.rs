@@ -1,1 +1,68 @@
-fn main() {}
+//! The `reach` program: arguments, output and wiring.
+
+mod cli;
+mod commands;
+mod config;
+mod output;
+mod place;
+mod sessions;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use reach_launcher::Layout;
+
+use cli::{Cli, Command, GuardCommand, HarnessCommand};
+use place::Place;
+
+fn main() -> ExitCode {
+    run(cli::parse(std::env::args_os().collect()))
+        .unwrap_or_else(|error| output::report(&error))
+        .into()
+}
+
+/// Returns the exit status.
+fn run(cli: Cli) -> Result<u8> {
+    use commands::{doctor, guard, kimi, log, manual, run, session};
+    let layout = &Layout::from_environment()?;
+    let place = || Place::resolve(layout, cli.target.as_deref(), &cli.options);
+    match &cli.command {
+        Command::Kimi { args } => kimi::launch(&place()?, args),
+        Command::Harness(HarnessCommand::Verify { binary, json, .. }) => {
+            kimi::verify(&place()?, binary.as_deref(), *json)
+        }
+        Command::Patch { bundle, check } => kimi::patch(bundle, *check),
+        Command::Install { version, .. } => kimi::install(layout, version.as_ref()),
+        Command::Uninstall { version, .. } => kimi::uninstall(layout, version.as_ref()),
+        Command::Exec { argv } => run::exec(&place()?, argv),
+        Command::Wrap { argv } => run::wrap(&place()?, argv),
+        Command::Up { target, name } => {
+            let name = name.as_ref().or(cli.options.session.as_ref());
+            session::up(
+                layout,
+                target.as_deref().or(cli.target.as_deref()),
+                name.map(String::as_str),
+                &cli.options,
+            )
+        }
+        Command::Down { name, forget } => {
+            session::down(layout, name.as_deref().or(cli.options.session.as_deref()), *forget)
+        }
+        Command::Status { json } => session::status(layout, *json),
+        Command::Log { json, failed, limit } => {
+            log::show(layout, cli.names_a_place().then(place).transpose()?, *json, *failed, *limit)
+        }
+        Command::Doctor(request) => doctor::run(layout, place(), request),
+        Command::Guard(GuardCommand::Check { line }) => guard::check(&place()?, line),
+        Command::Guard(GuardCommand::Hook { host }) => Ok(guard::hook(layout, *host, &cli.options)),
+        Command::Guard(GuardCommand::Install { host }) => guard::set_up_hook(layout, *host, true),
+        Command::Guard(GuardCommand::Uninstall { host }) => {
+            guard::set_up_hook(layout, *host, false)
+        }
+        Command::Undo { id, force } => guard::undo(&place()?, id.clone(), *force),
+        Command::Trash(command) => guard::trash(&place()?, command),
+        Command::Completions { shell } => manual::completions(*shell),
+        Command::Man { markdown } => manual::page(*markdown),
+        Command::KeepSession { name, may_prompt } => sessions::keep(layout, name, *may_prompt),
+    }
+}

@@ -1,1 +1,33 @@
+//! Prepares and starts Kimi.
+//!
+//! A [`Layout`] says where everything lives. [`Node`] and [`Kimi`] are the programs, which
+//! [`install`] can fetch. A [`ManagedHome`] is the `KIMI_CODE_HOME` for one machine and workspace,
+//! and a [`Launch`] puts them together with a broker. [`verdicts`] remembers what was proved.
 
+mod briefing;
+pub mod config;
+mod home;
+pub mod install;
+mod kimi;
+mod launch;
+mod layout;
+mod modes;
+mod node;
+mod overlay;
+mod progress;
+pub mod store;
+mod supervise;
+pub mod verdicts;
+
+pub use home::ManagedHome;
+pub use kimi::{Kimi, sha256};
+pub use launch::{Launch, Shell};
+pub use layout::Layout;
+pub use modes::{Files, check_arguments};
+pub use node::Node;
+pub use supervise::supervise;
+
+/// An error with its advice on a line of its own.
+pub fn hinted(problem: impl std::fmt::Display, hint: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!("{problem}\nhint: {hint}")
+}

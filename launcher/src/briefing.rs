@@ -1,0 +1,89 @@
+//! What the managed `AGENTS.md` tells the model.
+
+use std::path::Path;
+
+use anyhow::Result;
+use reach_shim::Executor;
+use reach_transport::Job;
+use reach_transport::text::{one_line, printable};
+
+use crate::Files;
+
+const WITHOUT_FILE_TOOLS: &str = "\
+Read, Write, Edit, Glob, Grep and ReadMediaFile are off, whatever other text says, because they
+would act on the wrong machine. Use Bash for files:
+
+- Read: `cat -n FILE`, or `sed -n '40,80p' FILE` for a part.
+- Find and search: `find . -name '*.py'`, `grep -rn PATTERN .`
+- Create or replace: `cat > FILE <<'EOF'`, the content, then `EOF`.
+- Edit: `sed -i`, `patch`, or a short script, then check with `git diff` or `sed -n`.
+- Output over 50,000 characters is cut and cannot be read back: send it to a file, then `tail` or `grep` that.
+";
+
+pub(crate) fn briefing(executor: &Executor, files: Files, stand_in: &Path) -> Result<String> {
+    let mut parts = Vec::new();
+    if files != Files::Local {
+        parts.push(machine(executor));
+    }
+    if files == Files::Deny {
+        parts.push(format!(
+            "The working directory named elsewhere in this prompt, `{}`, is an empty stand-in that does not \
+             exist on the target. Never put it in a command: use relative paths, or the target's own.\n",
+            stand_in.display()
+        ));
+        parts.push(WITHOUT_FILE_TOOLS.to_owned());
+    } else if files == Files::Target {
+        parts.push("The file tools act on that machine too.\n".to_owned());
+    }
+    parts.extend(executor.policy().map(reach_guard::briefing));
+    if files == Files::Deny {
+        parts.push(workspace(executor)?);
+    }
+    Ok(parts.join("\n"))
+}
+
+fn machine(executor: &Executor) -> String {
+    let facts = &executor.info().facts;
+    let distribution = if facts.distribution.is_empty() {
+        String::new()
+    } else {
+        format!(", {}", facts.distribution)
+    };
+    let shell = match facts.shell_name() {
+        "bash" => "bash",
+        _ => "POSIX sh (there is no bash, so avoid bash syntax)",
+    };
+    format!(
+        "# You are working on another machine\n\n\
+         Every Bash command runs on the target, and starts in its workspace.\n\n\
+         - Host: {}\n- OS: {} {} {}{distribution}\n- Shell: {shell}\n- Workspace: {}\n- Home: {}\n\n\
+         Exit status 125 with a message from reach means that the connection failed. The message says \
+         whether the command may have run.\n",
+        facts.hostname,
+        facts.os,
+        facts.kernel,
+        facts.arch,
+        one_line(&facts.workspace.to_string_lossy()),
+        one_line(&facts.home.to_string_lossy()),
+    )
+}
+
+fn workspace(executor: &Executor) -> Result<String> {
+    let job = Job::script(include_str!("describe.sh"), [""; 0], &executor.info().facts.workspace);
+    let described = executor.machine().capture(&job, None)?.stdout;
+    let described = String::from_utf8_lossy(&described);
+    let mut fields = described.split('\0');
+    let mut text = "## The workspace, at launch\n\n".to_owned();
+    // Indented, so that no file name can pass for an instruction of ours.
+    text.extend(
+        fields.next().unwrap_or_default().lines().map(|name| format!("    {}\n", one_line(name))),
+    );
+    while let Some((path, content)) = fields.next().zip(fields.next()) {
+        text += &format!(
+            "\n## From {} on the target\n\n{}\n",
+            one_line(path),
+            printable(&content.replace("\r\n", "\n"))
+        );
+    }
+    Ok(text)
+}

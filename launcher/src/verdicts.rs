@@ -1,0 +1,86 @@
+//! Remembers which bundles the harness has passed, and under which conditions.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{Files, Kimi, Layout, Node, home, sha256, store};
+
+/// The sections of Kimi's config that bear on its tools. None holds a credential.
+const DECISIVE_SECTIONS: [&str; 2] = ["tools", "experimental"];
+
+/// Everything besides the bundle that can change a verdict.
+#[derive(Clone, Debug, Serialize)]
+pub struct Conditions {
+    pub files: Files,
+    /// The decisive part of the launch's config.
+    pub config: String,
+    /// Variables that choose Kimi's engine, or load code into it.
+    pub environment: BTreeMap<String, String>,
+    node: String,
+    reach: String,
+}
+
+impl Conditions {
+    /// A launch without a target is proved like one that denies the file tools.
+    pub fn new(layout: &Layout, node: &Node, files: Files) -> Result<Self> {
+        let files = if files == Files::Local { Files::Deny } else { files };
+        let mut config: toml::Table = home::settings(layout, files)?.to_string().parse()?;
+        // With the tools on, the user's own list would only keep the harness from trying them.
+        config.retain(|section, _| {
+            DECISIVE_SECTIONS.contains(&section) && (files == Files::Deny || section != "tools")
+        });
+        let is_decisive = |name: &str| {
+            matches!(name, "KIMI_CODE_LEGACY_FLAG" | "NODE_OPTIONS")
+                || name.starts_with("KIMI_CODE_EXPERIMENTAL")
+        };
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Ok(Self {
+            files,
+            config: config.to_string(),
+            environment: variables.filter(|(name, _)| is_decisive(name)).collect(),
+            node: node.version.to_string(),
+            reach: format!(
+                "{} {}",
+                env!("CARGO_PKG_VERSION"),
+                sha256(reach_files::CLIENT.as_bytes())?
+            ),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Passed {
+    kimi_version: String,
+}
+
+fn folder(layout: &Layout, kimi: &Kimi) -> PathBuf {
+    layout.reach_home.join("verdicts").join(&kimi.sha256)
+}
+
+fn path(layout: &Layout, kimi: &Kimi, conditions: &Conditions) -> Result<PathBuf> {
+    Ok(folder(layout, kimi).join(format!("{}.json", sha256(&serde_json::to_vec(conditions)?[..])?)))
+}
+
+/// Only a pass is kept, so that anything else is measured again.
+pub fn has_passed(layout: &Layout, kimi: &Kimi, conditions: &Conditions) -> bool {
+    let passed = path(layout, kimi, conditions).and_then(|path| store::load::<Passed>(&path));
+    passed.is_ok_and(|passed| passed.is_some_and(|passed| passed.kimi_version == kimi.version))
+}
+
+pub(crate) fn has_any(layout: &Layout, kimi: &Kimi) -> bool {
+    fs_err::read_dir(folder(layout, kimi)).is_ok_and(|mut entries| entries.next().is_some())
+}
+
+pub fn record(layout: &Layout, kimi: &Kimi, conditions: &Conditions, passed: bool) -> Result<()> {
+    let path = path(layout, kimi, conditions)?;
+    if passed {
+        store::save(&path, &Passed { kimi_version: kimi.version.clone() })?;
+    } else if path.exists() {
+        fs_err::remove_file(path)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,297 @@
+//! The command line. Its comments are the help text, the man page and `docs/cli.md`.
+
+mod parse;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use reach_launcher::Files;
+use reach_transport::Transport;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+pub use parse::parse;
+
+/// Run Kimi Code on your machine, and its commands on another
+#[derive(Parser)]
+#[command(name = "reach", version, arg_required_else_help = true)]
+#[command(override_usage = "reach [TARGET] [OPTIONS] COMMAND")]
+#[command(after_help = "Examples:
+  reach ssh://web/srv/app kimi
+  reach web:app --files target kimi --continue
+  reach web:app undo")]
+pub struct Cli {
+    /// An ssh alias, [user@]host[:path], ssh://[user@]host[:port][/path], docker://name[/path],
+    /// podman://name[/path] or local://[/path]. Without one: the session, else this machine
+    pub target: Option<String>,
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+impl Cli {
+    pub fn names_a_place(&self) -> bool {
+        self.target.is_some() || self.options.session.is_some() || self.options.via.is_some()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Target and guard options")]
+pub struct Options {
+    /// Use the session of this name [default: REACH_SESSION, else `default`]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub session: Option<String>,
+    /// How to speak ssh [default: auto]
+    #[arg(long, global = true, value_parser = one_of::<Transport>(["auto", "ssh2", "openssh"]))]
+    pub transport: Option<Transport>,
+    /// Reach the target through this command, to which `sh` is appended. TARGET is then a path
+    #[arg(long, global = true, value_name = "LAUNCHER")]
+    pub via: Option<String>,
+    /// Deny Kimi's file tools, or let them act on the target [default: deny]
+    #[arg(long, global = true, value_name = "MODE", value_parser = one_of::<Files>(["deny", "target"]))]
+    pub files: Option<Files>,
+    /// Make deletions undoable, and refuse those that cannot be [default: on]
+    #[arg(long, global = true, value_name = "STATE")]
+    pub guard: Option<Switch>,
+    /// Treat this folder like the workspace: changes there run, and can be undone
+    #[arg(long, global = true, value_name = "DIR")]
+    pub allow_path: Vec<PathBuf>,
+    /// Let force pushes and remote branch deletions through
+    #[arg(long, global = true)]
+    pub allow_force_push: bool,
+}
+
+/// Parses one of `names` as the config file would.
+fn one_of<T>(names: impl Into<PossibleValuesParser>) -> impl TypedValueParser<Value = T>
+where
+    T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    names.into().try_map(|name| serde_json::from_value(name.into()))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Switch {
+    On,
+    Off,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Agent {
+    Kimi,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum HookHost {
+    Kimi,
+    Claude,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start Kimi, installing and verifying it first if need be
+    #[command(
+        after_help = "Examples:\n  reach web:/srv/app kimi\n  reach web:/srv/app kimi -p 'why does the build fail?'"
+    )]
+    Kimi {
+        /// Passed to Kimi, with or without `--` before them
+        args: Vec<OsString>,
+    },
+    /// Run one command on the target, with this stdin
+    #[command(after_help = "Example:\n  reach web:/srv/app exec -- git status --short")]
+    Exec {
+        /// The program and its arguments, which no shell interprets
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        argv: Vec<OsString>,
+    },
+    /// Run a local program with KIMI_SHELL_PATH and REACH_* set
+    #[command(
+        after_help = "Example:\n  reach web:/srv/app wrap -- sh -c '\"$KIMI_SHELL_PATH\" -c hostname'"
+    )]
+    Wrap {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        argv: Vec<OsString>,
+    },
+    /// Log in once, and keep the connection in the background
+    #[command(
+        after_help = "Example:\n  reach up web:/srv/app --name web\n  reach --session web kimi"
+    )]
+    Up {
+        /// Without one, the session's own target
+        #[arg(id = "up_target", value_name = "TARGET")]
+        target: Option<String>,
+        /// The session's name [default: default]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// End a session's connection. Its next use logs in again
+    #[command(after_help = "Example:\n  reach down web")]
+    Down {
+        /// [default: REACH_SESSION, else `default`]
+        name: Option<String>,
+        /// Remove the session's name too
+        #[arg(long)]
+        forget: bool,
+    },
+    /// Show each session with its transport, modes and health
+    #[command(after_help = "Example:\n  reach status --json")]
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what ran and what changed, on every target or on the one given
+    #[command(after_help = "Example:\n  reach log --failed --limit 10")]
+    Log {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Only failures and refusals
+        #[arg(long)]
+        failed: bool,
+        /// The newest N entries, or all with 0
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: usize,
+    },
+    /// Restore what one command deleted, overwrote or discarded
+    #[command(after_help = "Example:\n  reach web:/srv/app undo")]
+    Undo {
+        /// From `trash list` or `log` [default: the newest]
+        id: Option<String>,
+        /// Restore over newer work, after saving that in the trash
+        #[arg(long)]
+        force: bool,
+    },
+    /// See or free what the guard has kept
+    #[command(subcommand, after_help = "Example:\n  reach web:/srv/app trash list")]
+    Trash(TrashCommand),
+    /// Ask the guard, or use it as a hook in a stock Kimi or Claude Code
+    #[command(subcommand, after_help = "Example:\n  reach guard check -- 'rm -rf build'")]
+    Guard(GuardCommand),
+    /// Check the set-up, and say how to fix it
+    #[command(
+        after_help = "Example:\n  reach web:/srv/app doctor\n  reach doctor kimi --probe --live-sentinel"
+    )]
+    Doctor(DoctorRequest),
+    /// Install or upgrade the managed Kimi
+    #[command(after_help = "Example:\n  reach install kimi --version 2.1.0")]
+    Install {
+        agent: Agent,
+        /// [default: the newest that verifies]
+        #[arg(long)]
+        version: Option<Version>,
+    },
+    /// Remove managed copies of Kimi. Logins and history stay
+    #[command(after_help = "Example:\n  reach uninstall kimi --version 0.42.0")]
+    Uninstall {
+        agent: Agent,
+        /// [default: all]
+        #[arg(long)]
+        version: Option<Version>,
+    },
+    /// Prove offline that Kimi obeys reach
+    #[command(subcommand, after_help = "Example:\n  reach harness verify kimi")]
+    Harness(HarnessCommand),
+    /// Patch one of Kimi's npm bundles in place
+    #[command(
+        after_help = "Example:\n  reach patch node_modules/@moonshot-ai/kimi-code/dist/main.mjs"
+    )]
+    Patch {
+        /// Kimi's `dist/main.mjs`
+        bundle: PathBuf,
+        /// Change nothing; print patched (exit 0), unpatched or unsupported (exit 1)
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  reach completions bash > ~/.local/share/bash-completion/completions/reach"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = "Example:\n  reach man > ~/.local/share/man/man1/reach.1")]
+    Man {
+        /// Print every command's help as Markdown instead
+        #[arg(long)]
+        markdown: bool,
+    },
+    /// The background process of `up`
+    #[command(hide = true, name = "__keep-session")]
+    KeepSession {
+        name: String,
+        #[arg(long)]
+        may_prompt: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum HarnessCommand {
+    /// Run one scripted turn against a mock model, and print the verdict
+    #[command(after_help = "Example:\n  reach --files target harness verify kimi --json")]
+    Verify {
+        agent: Agent,
+        /// Verify this Kimi, and not the one that `reach kimi` would start
+        #[arg(long, value_name = "PATH")]
+        binary: Option<PathBuf>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum GuardCommand {
+    /// Explain the verdict on a command line, and change nothing
+    #[command(after_help = "Example:\n  reach web:/srv/app guard check -- 'git clean -fdx'")]
+    Check {
+        #[arg(required = true)]
+        line: Vec<OsString>,
+    },
+    /// Answer a PreToolUse event from stdin
+    #[command(after_help = "Example:\n  reach guard hook --host claude < event.json")]
+    Hook {
+        /// The agent that calls
+        #[arg(long, default_value = "kimi")]
+        host: HookHost,
+    },
+    /// Add the hook to the agent's own settings
+    #[command(after_help = "Example:\n  reach guard install kimi")]
+    Install { host: HookHost },
+    /// Remove the hook from the agent's own settings
+    #[command(after_help = "Example:\n  reach guard uninstall claude")]
+    Uninstall { host: HookHost },
+}
+
+#[derive(Subcommand)]
+pub enum TrashCommand {
+    /// List the transactions and their sizes
+    #[command(after_help = "Example:\n  reach web:/srv/app trash list")]
+    List,
+    /// Show what one transaction kept
+    #[command(after_help = "Example:\n  reach trash show 20260101-120000-00a1b2c3")]
+    Show { id: String },
+    /// Delete everything in the trash, for good
+    #[command(after_help = "Example:\n  reach web:/srv/app trash purge")]
+    Purge,
+}
+
+#[derive(Args)]
+pub struct DoctorRequest {
+    pub agent: Option<Agent>,
+    /// Try the installed hook with harmless payloads
+    #[arg(long)]
+    pub probe: bool,
+    /// Compare Kimi and its config with what was last verified
+    #[arg(long)]
+    pub check_drift: bool,
+    /// See whether a real Kimi obeys a refusal, with the mock model
+    #[arg(long)]
+    pub live_sentinel: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}

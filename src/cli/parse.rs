@@ -1,0 +1,137 @@
+//! What clap cannot do alone: pass Kimi's arguments through, and tell a typo from a host.
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+
+use super::Cli;
+
+/// Exits with status 2 on a usage error.
+pub fn parse(args: Vec<OsString>) -> Cli {
+    try_parse(args).unwrap_or_else(|error| error.exit())
+}
+
+fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let parsed = parse_as_given(args.clone());
+    let Some(&first) = word_positions(&args).first() else { return parsed };
+    let word = args[first].to_string_lossy();
+    let Some(meant) = similar_command(&word) else { return parsed };
+    let mut corrected = args.clone();
+    corrected[first] = meant.clone().into();
+    // `reach instal kimi` is a typo, but `reach logs exec -- ls` can only be about a host.
+    if parsed.is_ok() && parse_as_given(corrected).is_err() {
+        return parsed;
+    }
+    let word = reach_transport::text::one_line(&word);
+    let message = format!(
+        "`{word}` is not a command; did you mean `{meant}`?\nhint: for a host of that name, write ssh://{word}\n"
+    );
+    Err(clap::Error::raw(ErrorKind::InvalidSubcommand, message))
+}
+
+fn parse_as_given(mut args: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let is_command =
+        |at: &usize| Cli::command().find_subcommand(&args[*at]).is_some() || args[*at] == "help";
+    let command = word_positions(&args).into_iter().take(2).find(is_command);
+    if let Some(at) = command
+        .filter(|&at| args[at] == "kimi" && args.get(at + 1).is_some_and(|next| next != "--"))
+    {
+        args.insert(at + 1, "--".into());
+    }
+    Cli::try_parse_from(args)
+}
+
+/// Where the first arguments are that are neither options nor their values.
+fn word_positions(args: &[OsString]) -> Vec<usize> {
+    const WITH_A_VALUE: [&str; 6] =
+        ["--session", "--transport", "--via", "--files", "--guard", "--allow-path"];
+    let mut positions = Vec::new();
+    let mut rest = args.iter().enumerate().skip(1).take_while(|(_, arg)| *arg != "--");
+    while let Some((at, arg)) = rest.next() {
+        if WITH_A_VALUE.iter().any(|option| arg == option) {
+            rest.next();
+        } else if !arg.as_encoded_bytes().starts_with(b"-") {
+            positions.push(at);
+        }
+    }
+    positions
+}
+
+fn similar_command(word: &str) -> Option<String> {
+    if !word.chars().all(char::is_alphabetic) {
+        return None;
+    }
+    let distance =
+        |name: &str| (strsim::damerau_levenshtein(&word.to_lowercase(), name), name.to_owned());
+    let command = Cli::command();
+    let (distance, name) = command
+        .get_subcommands()
+        .map(clap::Command::get_name)
+        .chain(["help"])
+        .map(distance)
+        .min()?;
+    (word != name && distance <= if name.len() > 6 { 2 } else { 1 }).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::Command;
+
+    fn parse(line: &str) -> Result<Cli, String> {
+        try_parse(format!("reach {line}").split(' ').map(Into::into).collect())
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn kimi_gets_its_arguments_even_where_reach_has_the_same() {
+        for line in
+            ["web --files target kimi --session x -- y", "--guard off kimi -- --session x -- y"]
+        {
+            let cli = parse(line).unwrap();
+            assert!(
+                matches!(&cli.command, Command::Kimi { args } if args == &["--session", "x", "--", "y"])
+            );
+            assert_eq!(cli.options.session, None);
+        }
+        assert!(matches!(
+            parse("install kimi --version 1.2.3").unwrap().command,
+            Command::Install { version: Some(_), .. }
+        ));
+    }
+
+    #[test]
+    fn a_typo_is_never_a_host() {
+        for (line, meant) in [
+            ("kmii", "kimi"),
+            ("stauts", "status"),
+            ("instal kimi", "install"),
+            ("docter kimi", "doctor"),
+            ("gaurd install kimi", "guard"),
+            ("exce -- ls", "exec"),
+        ] {
+            assert!(
+                parse(line).err().unwrap().contains(&format!("did you mean `{meant}`")),
+                "{line}"
+            );
+        }
+        for line in ["logs exec -- ls", "db kimi", "docker kimi", "ssh://instal kimi"] {
+            assert!(parse(line).unwrap().target.is_some(), "{line}");
+        }
+    }
+
+    #[test]
+    fn every_help_has_an_example() {
+        fn check(command: &clap::Command) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(
+                help.starts_with("Example") && help.contains("\n  reach "),
+                "{}",
+                command.get_name()
+            );
+            command.get_subcommands().filter(|command| !command.is_hide_set()).for_each(check);
+        }
+        check(&Cli::command());
+    }
+}

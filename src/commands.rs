@@ -1,0 +1,9 @@
+//! One module for each family of commands. Each function returns the exit status.
+
+pub mod doctor;
+pub mod guard;
+pub mod kimi;
+pub mod log;
+pub mod manual;
+pub mod run;
+pub mod session;

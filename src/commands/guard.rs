@@ -1,0 +1,168 @@
+//! `guard`, `undo` and `trash`.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use reach_guard::{Decision, Policy, hook};
+use reach_launcher::{Layout, hinted, store};
+use reach_shim::REFUSED;
+use reach_shim::log::{Entry, Log};
+use reach_transport::Job;
+use reach_transport::text::printable;
+
+use crate::cli::{HookHost, Options, TrashCommand};
+use crate::config::{Settings, settings_for};
+use crate::output::{data, describe, note};
+use crate::place::{Place, absolute_paths};
+
+/// Set for a Kimi whose commands go to a target, to that target's name.
+pub const ON_A_TARGET: &str = "REACH_TARGET";
+
+pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
+    let line = words.join(" ".as_ref());
+    if !place.settings.guard_is_on() {
+        note("the guard is off here; this is what it would do");
+    }
+    run_script(place, None, |policy| reach_guard::check(line.as_bytes(), &policy.workspace, policy))
+}
+
+pub fn undo(place: &Place, id: Option<String>, force: bool) -> Result<u8> {
+    let words = ["undo"].into_iter().chain(id.as_deref()).chain(force.then_some("--force"));
+    let line = words.collect::<Vec<_>>().join(" ");
+    run_script(place, Some(&line), |policy| {
+        reach_guard::trash(&reach_guard::TrashCommand::Undo { id, force }, policy)
+    })
+}
+
+pub fn trash(place: &Place, command: &TrashCommand) -> Result<u8> {
+    let (command, logged) = match command {
+        TrashCommand::List => (reach_guard::TrashCommand::List, None),
+        TrashCommand::Show { id } => (reach_guard::TrashCommand::Show { id: id.clone() }, None),
+        TrashCommand::Purge => (reach_guard::TrashCommand::Purge, Some("purge")),
+    };
+    run_script(place, logged, |policy| reach_guard::trash(&command, policy))
+}
+
+/// Runs one of the guard's own scripts in the workspace, and shows what it says.
+fn run_script(
+    place: &Place,
+    logged_as: Option<&str>,
+    argv: impl FnOnce(&Policy) -> Vec<OsString>,
+) -> Result<u8> {
+    place.announce();
+    let open = place.open(false)?;
+    let (started, facts) = (Instant::now(), &open.0.info().facts);
+    let captured =
+        open.0.machine().capture(&Job::new(argv(&place.policy(facts)), &facts.workspace), None)?;
+    if let Some(line) = logged_as {
+        open.0.record(
+            Entry::command(line.as_bytes()).with_kind("trash"),
+            started,
+            captured.finished.status,
+            None,
+        );
+    }
+    let _ =
+        io::stdout().write_all(printable(&String::from_utf8_lossy(&captured.stdout)).as_bytes());
+    let _ =
+        io::stderr().write_all(printable(&String::from_utf8_lossy(&captured.stderr)).as_bytes());
+    Ok(captured.finished.status)
+}
+
+fn guard_host(host: HookHost) -> hook::Host {
+    match host {
+        HookHost::Kimi => hook::Host::Kimi,
+        HookHost::Claude => hook::Host::Claude,
+    }
+}
+
+/// Any status but 2 lets the command run, so every failure has to become a 2.
+pub fn hook(layout: &Layout, host: HookHost, options: &Options) -> u8 {
+    match std::panic::catch_unwind(|| answer_hook(layout, host, options)) {
+        Ok(Ok(status)) => return status,
+        Ok(Err(error)) => note(format!("BLOCK_GUARD_FAILED: {}", describe(&error))),
+        Err(_) => note("BLOCK_GUARD_FAILED: the guard crashed"),
+    }
+    REFUSED
+}
+
+fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8> {
+    let started = Instant::now();
+    let mut payload = Vec::new();
+    io::stdin().read_to_end(&mut payload)?;
+    let settings = Settings::from_flags(options).over(settings_for(layout, None)?);
+    // The shim judges those commands where they run.
+    if host == HookHost::Kimi && std::env::var_os(ON_A_TARGET).is_some() {
+        return Ok(0);
+    }
+    let variable = |name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let answer = hook::answer(
+        &payload,
+        &hook::Settings {
+            host: guard_host(host),
+            home: layout.home.clone(),
+            tmpdir: variable("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute()),
+            allow_paths: absolute_paths(
+                settings.allow_paths(),
+                &layout.home,
+                &std::env::current_dir().unwrap_or_default(),
+            ),
+            allow_force_push: settings.allows_force_push(),
+            expiry_days: settings.trash_expiry_days(),
+            dialect: variable("AGENT_GUARD_DIALECT"),
+            debug: variable("AGENT_GUARD_DEBUG").is_some_and(|value| value == "1"),
+        },
+    );
+    if answer.report.decision != Decision::Allow {
+        let entry = Entry::command(answer.command.unwrap_or_default().as_bytes()).with_kind("hook");
+        let place = answer.workspace.map_or("this machine".to_owned(), |path| {
+            format!("this machine, in {}", path.display())
+        });
+        Log::new(&layout.reach_home).append(&entry.finish(
+            place,
+            started,
+            answer.exit_code,
+            Some(&answer.report),
+        ));
+    }
+    io::stdout().write_all(answer.stdout.as_bytes())?;
+    io::stderr().write_all(answer.stderr.as_bytes())?;
+    Ok(answer.exit_code)
+}
+
+pub fn set_up_hook(layout: &Layout, host: HookHost, is_wanted: bool) -> Result<u8> {
+    let claude_home = std::env::var_os("CLAUDE_CONFIG_DIR")
+        .map_or_else(|| layout.home.join(".claude"), PathBuf::from);
+    let path = if host == HookHost::Kimi {
+        layout.user_kimi_config()
+    } else {
+        claude_home.join("settings.json")
+    };
+    // The file may be a link into a repository of dotfiles.
+    let path = path.canonicalize().unwrap_or(path);
+    let before = store::read(&path)?.unwrap_or_default();
+    let after = match is_wanted {
+        true => hook::install(guard_host(host), &before, &std::env::current_exe()?),
+        false => hook::uninstall(guard_host(host), &before),
+    };
+    let after = after.map_err(|error| {
+        hinted(
+            format!("{}: {error}", path.display()),
+            "correct the file, which is unchanged, and try again",
+        )
+    })?;
+    if after != before {
+        store::replace(&path, &after)?;
+    }
+    let news = match (is_wanted, after != before) {
+        (true, true) => "is installed in",
+        (true, false) => "was already in",
+        (false, true) => "is removed from",
+        (false, false) => "was not in",
+    };
+    data(format!("the guard's hook {news} {}", path.display())).map(|()| 0)
+}

@@ -1,0 +1,263 @@
+//! `kimi`, `harness verify`, `patch`, `install` and `uninstall`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use reach_harness::{Outcome, Subject, Verdict};
+use reach_launcher::verdicts::{self, Conditions};
+use reach_launcher::{
+    Files, Kimi, Launch, Layout, Node, Shell, check_arguments, hinted, install, supervise,
+};
+use semver::Version;
+use serde_json::json;
+
+use super::doctor::Verified;
+use super::guard::ON_A_TARGET;
+use crate::cli::Cli;
+use crate::output::{self, Usage, data, note};
+use crate::place::Place;
+
+/// What it takes to run a Kimi, and to judge one.
+struct Toolchain<'a> {
+    layout: &'a Layout,
+    node: Node,
+    shim: PathBuf,
+}
+
+impl<'a> Toolchain<'a> {
+    fn new(layout: &'a Layout) -> Result<Self> {
+        let shim = Shell::find_shim()?;
+        // A broken config should not cost a download first.
+        reach_launcher::config::read(&layout.user_kimi_config())?;
+        Ok(Self { layout, shim, node: Node::find_or_install(layout)? })
+    }
+
+    fn find_or_install(&self) -> Result<Kimi> {
+        match Kimi::find(self.layout)? {
+            Some(kimi) => Ok(kimi),
+            None => Kimi::at(&install::binary(self.layout, &self.install(None)?)),
+        }
+    }
+
+    fn install(&self, version: Option<&Version>) -> Result<Version> {
+        install::install(self.layout, &self.node, version, &|kimi| {
+            self.require_pass(kimi, Files::Deny)
+        })
+    }
+
+    fn subject<'b>(&'b self, kimi: &'b Kimi) -> Subject<'b> {
+        Subject { node: &self.node, kimi, shim: &self.shim }
+    }
+
+    fn record(&self, kimi: &Kimi, conditions: &Conditions, passed: bool) -> Result<()> {
+        verdicts::record(self.layout, kimi, conditions, passed)?;
+        if passed { Verified::note_pass(self.layout, kimi) } else { Ok(()) }
+    }
+
+    /// Fails unless this very bundle has passed the harness, now or before.
+    fn require_pass(&self, kimi: &Kimi, files: Files) -> Result<()> {
+        let conditions = Conditions::new(self.layout, &self.node, files)?;
+        if verdicts::has_passed(self.layout, kimi, &conditions) {
+            return Ok(());
+        }
+        require_sites(kimi, files)?;
+        note(format!(
+            "verifying Kimi {} offline{}",
+            kimi.version,
+            if files == Files::Target { " for --files target" } else { "" }
+        ));
+        let Verdict { verdict, cause, .. } =
+            reach_harness::verify(self.subject(kimi), &conditions, None);
+        self.record(kimi, &conditions, verdict == Outcome::Ok)?;
+        match verdict {
+            Outcome::Ok => Ok(()),
+            _ => Err(hinted(
+                format!(
+                    "Kimi {} is refused, because its verdict is {verdict}: {}",
+                    kimi.version,
+                    cause.unwrap_or_default()
+                ),
+                format!(
+                    "`reach install kimi --version {}` installs one that is known to pass",
+                    install::NEWEST_TESTED
+                ),
+            )),
+        }
+    }
+}
+
+fn require_sites(kimi: &Kimi, files: Files) -> Result<()> {
+    let missing = kimi.require_patch()?.missing_for_files;
+    if files == Files::Target && !missing.is_empty() {
+        return Err(hinted(
+            format!(
+                "--files target is refused: Kimi {} has no site to patch for {}",
+                kimi.version,
+                missing.join(", ")
+            ),
+            "use --files deny, or another Kimi from `reach install kimi`",
+        ));
+    }
+    Ok(())
+}
+
+pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
+    let (layout, files) = (&place.layout, place.files());
+    if matches!(args, [flag] if flag == "--help" || flag == "-h") {
+        return help(layout);
+    }
+    check_arguments(args, files).map_err(Usage)?;
+    note(format!("on {}", place.describe()));
+    let tools = Toolchain::new(layout)?;
+    // A mistyped host should not cost a download either.
+    let open = place.open(true)?;
+    let kimi = tools.find_or_install()?;
+    tools.require_pass(&kimi, files)?;
+    if open.0.info().facts.login_timed_out {
+        note(
+            "the target's shell start-up files did not finish in time, so tools that they add may be missing",
+        );
+    }
+    if files == Files::Deny {
+        note("Kimi's file tools are off; `--files target` lets them act on the target");
+    }
+    let launch = Launch::prepare(layout, &tools.shim, &open.0, files)?;
+    let mut command = tools.node.command(layout);
+    launch.configure(&mut command, &kimi);
+    command.args(args).envs(place.target.as_ref().map(|_| (ON_A_TARGET, open.0.info().label())));
+    let status = supervise(&mut command)?;
+    if let Err(error) = launch.home.keep_changes() {
+        note(format!("settings that Kimi saved are not yet kept for other targets: {error:#}"));
+    }
+    Ok(status)
+}
+
+/// reach's help for this command, then Kimi's own if it is installed.
+fn help(layout: &Layout) -> Result<u8> {
+    let mut reach = Cli::command();
+    reach.build();
+    data(reach.find_subcommand_mut("kimi").map(clap::Command::render_help).unwrap_or_default())?;
+    match (Node::find(layout), Kimi::find(layout)) {
+        (Ok(Some(node)), Ok(Some(kimi))) => {
+            supervise(node.command(layout).arg(kimi.bundle).arg("--help"))
+        }
+        _ => Ok(0),
+    }
+}
+
+pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8> {
+    let tools = Toolchain::new(&place.layout)?;
+    let kimi = binary.map_or_else(|| tools.find_or_install(), Kimi::at)?;
+    let conditions = Conditions::new(&place.layout, &tools.node, place.settings.files())?;
+    let open = (place.target.is_some() && conditions.files == Files::Deny)
+        .then(|| place.open(false))
+        .transpose()?;
+    let against = open.as_ref().map_or_else(|| "a local stand-in".to_owned(), |_| place.describe());
+    note(format!(
+        "verifying Kimi {} against {against}, with --files {}",
+        kimi.version, conditions.files
+    ));
+    let (mut verdict, sites) = std::thread::scope(|scope| {
+        let sites = scope.spawn(|| require_sites(&kimi, conditions.files));
+        let target = open.as_ref().map(|open| open.0.shared_machine());
+        (
+            reach_harness::verify(tools.subject(&kimi), &conditions, target),
+            sites.join().unwrap_or(Ok(())),
+        )
+    });
+    if let Err(error) = sites {
+        // Whatever a wrapper script did this time, its hash says nothing about the Kimi behind it.
+        verdict.verdict = verdict.verdict.max(Outcome::Inconclusive);
+        verdict.cause =
+            Some(verdict.cause.map_or(format!("{error:#}"), |cause| format!("{cause}\n{error:#}")));
+    }
+    tools.record(&kimi, &conditions, verdict.verdict == Outcome::Ok)?;
+    if as_json {
+        let mut report = json!(verdict);
+        for (key, value) in [
+            ("version", json!(kimi.version)),
+            ("sha256", json!(kimi.sha256)),
+            ("binary", json!(kimi.bundle.to_string_lossy())),
+            ("files", json!(conditions.files)),
+        ] {
+            report[key] = value;
+        }
+        output::json(&report)?;
+    } else {
+        for check in &verdict.checks {
+            data(format!(
+                "{:5} {}",
+                if check.outcome == Outcome::Ok { "pass" } else { "FAIL" },
+                check.name
+            ))?;
+        }
+        data(format!(
+            "{}: {}",
+            verdict.verdict,
+            verdict.cause.as_deref().unwrap_or(&format!("Kimi {} may launch", kimi.version))
+        ))?;
+    }
+    Ok((verdict.verdict != Outcome::Ok).into())
+}
+
+pub fn patch(bundle: &Path, only_check: bool) -> Result<u8> {
+    let report =
+        if only_check { reach_patcher::inspect(bundle) } else { reach_patcher::patch(bundle) };
+    let report = match report {
+        Err(error @ reach_patcher::Error::Unsupported { .. }) => {
+            if only_check {
+                data("unsupported")?;
+            }
+            return Err(hinted(
+                error,
+                "name `dist/main.mjs` of the npm package, or let `reach install kimi` set one up",
+            ));
+        }
+        report => report?,
+    };
+    data(match (only_check, report.unpatched) {
+        (true, 0) => "patched".to_owned(),
+        (true, _) => "unpatched".to_owned(),
+        (false, 0) => "already patched".to_owned(),
+        (false, sites) => format!("patched {sites} sites (shell probes: {})", report.shell_probes),
+    })?;
+    if !report.missing_for_files.is_empty() {
+        note(format!(
+            "--files target needs sites that this bundle lacks: {}",
+            report.missing_for_files.join(", ")
+        ));
+    }
+    Ok((only_check && report.unpatched > 0).into())
+}
+
+pub fn install(layout: &Layout, version: Option<&Version>) -> Result<u8> {
+    let version = Toolchain::new(layout)?.install(version)?;
+    data(format!(
+        "Kimi {version} is installed, patched and verified: {}",
+        install::binary(layout, &version).display()
+    ))?;
+    if let Some(newest) = install::installed(layout).pop().filter(|newest| *newest > version) {
+        note(format!(
+            "`reach kimi` starts {newest}, the newest; `reach uninstall kimi --version {newest}` removes that"
+        ));
+    }
+    Ok(0)
+}
+
+pub fn uninstall(layout: &Layout, version: Option<&Version>) -> Result<u8> {
+    let removed = install::uninstall(layout, version)?;
+    removed.iter().try_for_each(|version| data(format!("removed Kimi {version}")))?;
+    match (version, removed.is_empty()) {
+        (Some(version), true) => {
+            return Err(hinted(
+                format!("Kimi {version} is not installed"),
+                "`reach doctor` lists the versions that are",
+            ));
+        }
+        (None, true) => note("no managed Kimi is installed"),
+        _ => {}
+    }
+    Ok(0)
+}

@@ -1,0 +1,61 @@
+//! `log`.
+
+use anyhow::Result;
+use reach_launcher::Layout;
+use reach_shim::log::{Entry, Log};
+use reach_transport::text::one_line;
+
+use crate::output::{self, note};
+use crate::place::Place;
+
+pub fn show(
+    layout: &Layout,
+    place: Option<Place>,
+    as_json: bool,
+    only_failed: bool,
+    limit: usize,
+) -> Result<u8> {
+    let address = place.and_then(|place| place.target).map(|target| target.address.to_string());
+    let is_there = |entry: &Entry| {
+        address.as_ref().is_none_or(|address| {
+            entry.target.starts_with(&format!("{address}/")) || entry.target.ends_with(address)
+        })
+    };
+    let mut entries = Log::new(&layout.reach_home).entries()?;
+    entries.retain(|entry| is_there(entry) && (entry.status != 0 || !only_failed));
+    if limit > 0 {
+        entries.drain(..entries.len().saturating_sub(limit));
+    }
+    if as_json {
+        output::json(&entries)?;
+    } else if entries.is_empty() {
+        note("nothing like that is in the log");
+    } else {
+        let heading =
+            ["TIME", "STATUS", "TOOK", "GUARD", "UNDO", "WHERE", "WHAT"].map(str::to_owned).into();
+        output::table(&[heading].into_iter().chain(entries.iter().map(row)).collect::<Vec<_>>())?;
+    }
+    Ok(0)
+}
+
+fn row(entry: &Entry) -> Vec<String> {
+    let subject = entry.command.as_ref().or(entry.file.as_ref()).map_or("", String::as_str);
+    let guard = match entry.decision {
+        Some(decision) if decision.is_refusal() => entry.code.clone(),
+        decision => decision.map(|decision| decision.to_string()),
+    };
+    let cells = [
+        entry.time.clone(),
+        entry.status.to_string(),
+        format!("{:.2}s", entry.duration_ms as f64 / 1000.0),
+        guard.unwrap_or_else(|| "-".to_owned()),
+        entry.undo_id.clone().unwrap_or_else(|| "-".to_owned()),
+        entry.target.clone(),
+        if entry.kind == "command" {
+            subject.to_owned()
+        } else {
+            format!("[{}] {subject}", entry.kind)
+        },
+    ];
+    cells.iter().map(|cell| one_line(cell)).collect()
+}

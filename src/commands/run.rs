@@ -1,0 +1,57 @@
+//! `exec` and `wrap`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::Result;
+use reach_launcher::{ManagedHome, Shell, supervise};
+use reach_shim::Command;
+use reach_transport::{Cancel, Job, Streams};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::place::Place;
+
+pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
+    place.announce();
+    let open = place.open(false)?;
+    let executor = &open.0;
+    let (stdout, stderr) =
+        (io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?);
+    let streams = Streams { stdin: input()?, stdout, stderr };
+    let job = Job::new(Vec::new(), &executor.info().facts.workspace);
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    let (listening, cancel) = (signals.handle(), Cancel::default());
+    let (outcome, signal) = std::thread::scope(|scope| {
+        let listener = scope.spawn(|| signals.forever().inspect(|_| cancel.cancel()).next());
+        let outcome = executor.run(executor.machine(), &Command::Argv(argv), job, streams, &cancel);
+        listening.close();
+        (outcome, listener.join().ok().flatten())
+    });
+    let _ = io::stderr().write_all(outcome.message.as_bytes());
+    Ok(signal.map_or(outcome.status, |signal| 128 + signal as u8))
+}
+
+/// `None` for `/dev/null`, since a job without input is the simpler kind.
+fn input() -> Result<Option<OwnedFd>> {
+    let stdin = std::fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let identity = |metadata: std::fs::Metadata| (metadata.file_type(), metadata.rdev());
+    let is_null =
+        stdin.metadata().map(identity).ok() == std::fs::metadata("/dev/null").map(identity).ok();
+    Ok((!is_null).then(|| stdin.into()))
+}
+
+pub fn wrap(place: &Place, argv: &[OsString]) -> Result<u8> {
+    place.announce();
+    let shim = Shell::find_shim()?;
+    let open = place.open(true)?;
+    let stand_in = match place.target {
+        Some(_) => ManagedHome::locate(&place.layout, open.0.info(), place.files())?.stand_in,
+        None => open.0.info().facts.workspace.clone(),
+    };
+    let shell = Shell::start(&shim, open.0.clone(), &stand_in)?;
+    let mut program = std::process::Command::new(&argv[0]);
+    shell.offer_to(program.args(&argv[1..]));
+    supervise(&mut program)
+}

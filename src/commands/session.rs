@@ -1,0 +1,143 @@
+//! `up`, `down` and `status`.
+
+use anyhow::Result;
+use reach_launcher::{Layout, hinted};
+use serde_json::json;
+
+use crate::cli::Options;
+use crate::config::Settings;
+use crate::output::{self, Usage, data, describe, note};
+use crate::place::parse_target;
+use crate::sessions::{DEFAULT_NAME, Record, Session, chosen_name};
+
+pub fn up(
+    layout: &Layout,
+    target: Option<&str>,
+    name: Option<&str>,
+    options: &Options,
+) -> Result<u8> {
+    let name = &chosen_name(name)?.unwrap_or_else(|| DEFAULT_NAME.to_owned());
+    // A damaged record is simply replaced.
+    let before = Session::load(layout, name).ok().flatten();
+    let flags = Settings::from_flags(options);
+    let record = match (parse_target(target, options)?, &before) {
+        (None, None) => {
+            return Err(
+                Usage(format!("there is no session named {name}, so `up` needs a TARGET")).into()
+            );
+        }
+        (None, Some(before)) => {
+            Record { settings: flags.over(before.record.settings.clone()), ..before.record.clone() }
+        }
+        (Some(target), Some(before))
+            if before.record.target != target && before.keeper().is_some() =>
+        {
+            let problem = format!("session {name} is up on {}", before.record.target);
+            return Err(hinted(
+                problem,
+                format!("choose another --name, or run `reach down {name}` first"),
+            ));
+        }
+        (Some(target), _) => Record {
+            guard_name: before.as_ref().map_or_else(reach_transport::random_token, |before| {
+                before.record.guard_name.clone()
+            }),
+            target,
+            settings: flags,
+            ssh_config: layout.ssh_config.clone(),
+            directory: std::env::current_dir()
+                .ok()
+                .filter(|path| path.to_str().is_some())
+                .unwrap_or_default(),
+        },
+    };
+    let way_in = |record: &Record| (record.settings.transport(), record.ssh_config.clone());
+    if let Some(before) = before.as_ref().filter(|before| way_in(&before.record) != way_in(&record))
+    {
+        before.stop()?;
+    }
+    let session = Session::create(layout, name, record)?;
+    if let Err(error) = session.settings().and_then(|_| session.ensure_running(true)) {
+        // A target that never worked must not become the default for later commands.
+        session.stop()?;
+        match before {
+            Some(before) => drop(Session::create(layout, name, before.record)?),
+            None => Session::forget(layout, name)?,
+        }
+        return Err(error);
+    }
+    let through =
+        session.greet().map(|(greeting, _)| format!(", through {}", greeting.info.route.backend));
+    data(format!(
+        "session {name} is up on {}{}",
+        session.record.target,
+        through.unwrap_or_default()
+    ))?;
+    note(match name == DEFAULT_NAME {
+        true => "commands without a TARGET now act there".to_owned(),
+        false => format!("use it with `reach --session {name} kimi`"),
+    });
+    Ok(0)
+}
+
+pub fn down(layout: &Layout, name: Option<&str>, forget: bool) -> Result<u8> {
+    let name = &chosen_name(name)?.unwrap_or_else(|| DEFAULT_NAME.to_owned());
+    let session = Session::require(layout, name)?;
+    session.stop()?;
+    data(format!("session {name} is down"))?;
+    if forget {
+        Session::forget(layout, name)?;
+    } else {
+        note(format!(
+            "its next use logs in to {} again; `reach down {name} --forget` removes it",
+            session.record.target
+        ));
+    }
+    Ok(0)
+}
+
+pub fn status(layout: &Layout, as_json: bool) -> Result<u8> {
+    let describe_session = |name: &String| -> Result<_> {
+        let session = Session::require(layout, name)?;
+        let (settings, keeper) = (session.settings()?, session.keeper());
+        let greeting = session.greet().map(|(greeting, _)| greeting);
+        let health = match (&keeper, &greeting) {
+            (None, _) => "down",
+            (_, None) => "unresponsive",
+            (_, Some(greeting)) if greeting.is_connected => "up",
+            _ => "disconnected",
+        };
+        let info = greeting.map(|greeting| greeting.info);
+        Ok(json!({
+            "name": name,
+            "target": session.record.target.to_string(),
+            "health": health,
+            "transport": info.as_ref().map_or(json!(settings.transport()), |info| json!(info.route.backend)),
+            "files": settings.files(),
+            "guard": if settings.guard_is_on() { "on" } else { "off" },
+            "hostname": info.as_ref().map(|info| &info.facts.hostname),
+            "workspace": info.as_ref().map(|info| &info.facts.workspace),
+            "pid": keeper.map(|keeper| keeper.pid),
+        }))
+    };
+    let sessions = Session::names(layout)
+        .into_iter()
+        .filter_map(|name| describe_session(&name).inspect_err(|error| note(describe(error))).ok());
+    let sessions: Vec<_> = sessions.collect();
+    if as_json {
+        output::json(&sessions)?;
+    } else if sessions.is_empty() {
+        note("there are no sessions; `reach up TARGET` starts one");
+    } else {
+        let columns = ["name", "health", "transport", "files", "guard", "target"];
+        let cell = |value: &serde_json::Value| {
+            reach_transport::text::one_line(value.as_str().unwrap_or_default())
+        };
+        let rows =
+            sessions.iter().map(|session| columns.map(|column| cell(&session[column])).into());
+        output::table(
+            &[columns.map(str::to_uppercase).into()].into_iter().chain(rows).collect::<Vec<_>>(),
+        )?;
+    }
+    Ok(0)
+}

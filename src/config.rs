@@ -1,0 +1,139 @@
+//! `$REACH_HOME/config.toml`, and how its settings combine with a session's and with flags.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use reach_launcher::config::{error_at, read_text};
+use reach_launcher::{Files, Layout};
+use reach_transport::{Address, Target, Transport};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use crate::cli::{Options, Switch};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Whatever is `None` comes from the layer below.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    files: Option<Files>,
+    guard: Option<Switch>,
+    allow_paths: Option<Vec<PathBuf>>,
+    allow_force_push: Option<bool>,
+    transport: Option<Transport>,
+    trash_expiry_days: Option<std::num::NonZeroU32>,
+    #[serde(with = "humantime_serde")]
+    idle_timeout: Option<Duration>,
+}
+
+impl Settings {
+    pub fn from_flags(flags: &Options) -> Self {
+        Self {
+            files: flags.files,
+            guard: flags.guard,
+            allow_paths: Some(flags.allow_path.clone()).filter(|paths| !paths.is_empty()),
+            allow_force_push: flags.allow_force_push.then_some(true),
+            transport: flags.transport,
+            ..Self::default()
+        }
+    }
+
+    /// Allowed paths add up. Anything else is replaced.
+    pub fn over(self, below: Self) -> Self {
+        Self {
+            files: self.files.or(below.files),
+            guard: self.guard.or(below.guard),
+            allow_paths: Some([below.allow_paths(), self.allow_paths()].concat()),
+            allow_force_push: self.allow_force_push.or(below.allow_force_push),
+            transport: self.transport.or(below.transport),
+            trash_expiry_days: self.trash_expiry_days.or(below.trash_expiry_days),
+            idle_timeout: self.idle_timeout.or(below.idle_timeout),
+        }
+    }
+
+    pub fn files(&self) -> Files {
+        self.files.unwrap_or_default()
+    }
+
+    pub fn guard_is_on(&self) -> bool {
+        self.guard != Some(Switch::Off)
+    }
+
+    pub fn allow_paths(&self) -> &[PathBuf] {
+        self.allow_paths.as_deref().unwrap_or_default()
+    }
+
+    pub fn allows_force_push(&self) -> bool {
+        self.allow_force_push == Some(true)
+    }
+
+    pub fn transport(&self) -> Transport {
+        self.transport.unwrap_or_default()
+    }
+
+    pub fn trash_expiry_days(&self) -> u32 {
+        self.trash_expiry_days.map_or(30, Into::into)
+    }
+
+    pub fn idle_timeout(&self) -> Duration {
+        self.idle_timeout.unwrap_or(Duration::from_secs(4 * 3600))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    version: Option<Spanned<u32>>,
+    defaults: Settings,
+    targets: BTreeMap<Spanned<String>, Settings>,
+}
+
+/// The file's settings for `target`. `None` is this machine.
+pub fn settings_for(layout: &Layout, target: Option<&Target>) -> Result<Settings> {
+    let path = layout.reach_home.join("config.toml");
+    let text = read_text(&path)?;
+    let fault = |span: Option<std::ops::Range<usize>>, problem: &str| {
+        error_at(&path, &text, span.map(|span| span.start), problem)
+    };
+    let file: File = toml::from_str(&text).map_err(|error| fault(error.span(), error.message()))?;
+    if let Some(version) = file.version.filter(|version| *version.get_ref() != FORMAT_VERSION) {
+        return Err(fault(
+            Some(version.span()),
+            &format!("this reach reads only version {FORMAT_VERSION}"),
+        ));
+    }
+    let here = Target { address: Address::Local, path: None };
+    let mut matching = Vec::new();
+    for (name, settings) in file.targets {
+        let pattern = name
+            .get_ref()
+            .parse::<Target>()
+            .map_err(|error| fault(Some(name.span()), &error.to_string()))?;
+        matching
+            .extend(specificity(&pattern, target.unwrap_or(&here)).map(|rank| (rank, settings)));
+    }
+    matching.sort_by_key(|(rank, _)| *rank);
+    Ok(matching.into_iter().fold(file.defaults, |below, (_, settings)| settings.over(below)))
+}
+
+/// Whether `pattern` describes `target`, and if so how closely. What it leaves out matches anything.
+pub fn specificity(pattern: &Target, target: &Target) -> Option<[bool; 3]> {
+    fn part<T: PartialEq>(wanted: Option<T>, actual: Option<T>) -> Option<bool> {
+        wanted.map_or(Some(false), |wanted| (Some(wanted) == actual).then_some(true))
+    }
+    let path = |target: &Target| {
+        target.path.as_ref().map(|path| PathBuf::from(path.trim_start_matches("~/")))
+    };
+    let by_path = part(path(pattern), path(target))?;
+    match (&pattern.address, &target.address) {
+        (Address::Ssh(wanted), Address::Ssh(actual)) if wanted.host == actual.host => Some([
+            by_path,
+            part(wanted.user.as_ref(), actual.user.as_ref())?,
+            part(wanted.port, actual.port)?,
+        ]),
+        (wanted, actual) => (wanted == actual).then_some([by_path, false, false]),
+    }
+}

@@ -1,0 +1,73 @@
+//! Data goes to stdout, and everything else to stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use reach_shim::{REFUSED, TRANSPORT_FAILURE};
+use reach_transport::text::printable;
+use reach_transport::{ConnectError, RunError, TargetError};
+
+/// A mistake in the command line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// Prints a line of data. A closed pipe is a normal end.
+pub fn data(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{}", printable(&line.to_string())) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    // JSON may hold these raw, but a terminal would act on some.
+    let escape = |c: char| match printable(&c.to_string()).starts_with("\\u") {
+        true => format!("\\u{:04x}", u32::from(c)),
+        false => c.to_string(),
+    };
+    data(serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>())
+}
+
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "reach: {}", printable(&text.to_string()));
+}
+
+/// Columns, each as wide as its longest cell.
+pub fn table(rows: &[Vec<String>]) -> Result<()> {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    for row in rows {
+        let last = row.len().saturating_sub(1);
+        let cell = |(column, text): (usize, &String)| {
+            format!("{text:0$}", if column == last { 0 } else { widths[column] })
+        };
+        data(row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  "))?;
+    }
+    Ok(())
+}
+
+/// An error in words, with its `hint:` line if it has one.
+pub fn describe(error: &anyhow::Error) -> String {
+    match (error.downcast_ref::<ConnectError>(), error.downcast_ref()) {
+        (Some(cause), _) | (_, Some(RunError::NotStarted(cause))) => {
+            format!("{error:#}\nhint: {}", cause.hint)
+        }
+        _ => format!("{error:#}"),
+    }
+}
+
+/// Prints an error, and returns its exit status.
+pub fn report(error: &anyhow::Error) -> u8 {
+    note(describe(error));
+    if error.is::<ConnectError>() || error.is::<RunError>() {
+        TRANSPORT_FAILURE
+    } else if error.is::<Usage>() || error.is::<TargetError>() {
+        REFUSED
+    } else {
+        1
+    }
+}
