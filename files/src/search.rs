@@ -30,7 +30,7 @@ use tree::{File, Filter, Tree};
 const MOST_OUTPUT: usize = 16 << 20;
 const MOST_FETCHED: usize = 256 << 20;
 const BIG_FILE: u64 = 1 << 20;
-const NOT_INSTALLED: u8 = 127;
+const CANNOT_RUN: [u8; 2] = [126, 127];
 
 type PendingTree = Arc<OnceLock<Result<Arc<Tree>>>>;
 
@@ -73,7 +73,7 @@ impl Service {
                 let lists_matches =
                     query.as_ref().is_ok_and(|query| query.mode == Mode::MatchingFiles);
                 let output = self.run_ripgrep(args, cwd, lists_matches, cancel)?;
-                if output.status != NOT_INSTALLED {
+                if !CANNOT_RUN.contains(&output.status) {
                     return Ok(output);
                 }
             }

@@ -27,6 +27,7 @@ fn parser(source: &str) -> Result<Parser<Lexer<'_>>, Unsupported> {
     let mut parser =
         Parser::new_from(Lexer::new(Syntax::Es(syntax), EsVersion::latest(), input, None));
     parser.set_ctx(parser.ctx() | Context::Module);
+    parser.allow_module_syntax();
     Ok(parser)
 }
 

@@ -13,7 +13,7 @@ unset REACH_LOCAL_VARIABLES
 reach_setsid=
 if command -v setsid >/dev/null; then reach_setsid=setsid; fi
 # shellcheck disable=SC2016
-REACH_WORKER=$reach_worker $reach_setsid sh -c 'eval "$REACH_WORKER"'
+{ reach_group=$(REACH_WORKER=$reach_worker $reach_setsid sh -c 'echo $$; exec >&5 5>&-; eval "$REACH_WORKER"'); } 5>&1
 reach_status=$?
 
 reach_trailer() {
@@ -26,4 +26,16 @@ reach_trailer() {
 }
 reach_trailer
 reach_trailer >&4
+
+# shellcheck disable=SC3013
+reach_is_written_to() {
+  for reach_stream in /proc/[0-9]*/fd/[12]; do
+    case $reach_stream in "/proc/$$/"*) continue ;; esac
+    if [ "$reach_stream" -ef "/proc/$$/fd/1" ] || [ "$reach_stream" -ef "/proc/$$/fd/4" ]; then return 0; fi
+  done
+  return 1
+}
+# Dropbear and container engines close the channel when this shell exits, and `server &` would die
+# of its next write. The empty line ends this shell instead, once reach has closed the channel.
+while kill -0 "-$reach_group" && reach_is_written_to && echo; do sleep 2 >/dev/null; done
 exit 0

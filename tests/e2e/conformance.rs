@@ -1,0 +1,154 @@
+//! The shim must be indistinguishable from a local shell, on every back end.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::process::CommandExt;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use reach_testkit::{Run, Server, ServerOptions, User, WORKSPACE, Wrapped, eventually, tool};
+
+use crate::{for_each, strs, through, user};
+
+const LINES: &[&str] = &[
+    "printf out; printf err >&2",
+    "exit 255",
+    "kill $$",
+    "kill -9 $$",
+    "echo before; kill 0",
+    "echo before; kill -9 0",
+    "if then",
+    "no-such-program",
+    "exec 2>&1; echo a; echo b >&2",
+    "exec >&- 2>&-; exit 4",
+    "set -x; echo a",
+    "echo a\\",
+    "cat <<'E'\n$x 'a' \"b\" \\\nE\necho $?",
+    "cat; read -r x; echo $?",
+    r"printf '\000\376\377\r\n\376'; printf '\376' >&2",
+    "seq 300000; seq 200000 >&2",
+    "echo $# \"$@\"; trap; umask >/dev/null",
+    "yes | head -n 1",
+    "sh -c 'kill -INT $$'; echo $?",
+    "for fd in 3 4 5 9; do { true >&$fd; } 2>/dev/null && echo open $fd; done; true",
+    "env | grep -i -e reach_ -e kimi; true",
+    "# only a comment",
+    "",
+];
+
+fn conforms(backend: &str) {
+    let server = Server::with(ServerOptions { dropbear: backend == "dropbear", ..Default::default() });
+    let user = user();
+    let options = match backend {
+        "ssh2" | "openssh" | "launcher" => through(backend, &user, &server).to_vec(),
+        "busybox_launcher" => vec![WORKSPACE.into(), "--via".into(), server.launcher(true)],
+        "dropbear" => vec![user.knows(&server)],
+        account => vec![format!("{account}@{}", user.knows(&server))],
+    };
+    let mut reach = user.reach(&strs(&options));
+    reach.env("SOME_API_KEY", "secret").env("KIMI_MODEL_API_KEY", "secret");
+    let reach = Wrapped::start(reach);
+    let shell = if backend.starts_with("busybox") { server.root.join("busybox/bin/sh") } else { tool("bash") };
+    let name = shell.file_name().unwrap();
+    let longest = format!("echo {} | wc -c", "'a'\\\n".repeat((131_072 - reach.stand_in.len() - 30) / 5));
+    for line in LINES.iter().copied().chain([longest.as_str()]) {
+        let mut local = std::process::Command::new(&shell);
+        local.env_clear().env("PATH", "/usr/bin:/bin").arg("-c").arg(line).arg(name).process_group(0);
+        let (remote, local) = (reach.run(line), local.run());
+        assert!(remote == local, "{line:.80}\n{:.400}\n{:.400}", format!("{remote:?}"), format!("{local:?}"));
+    }
+    assert_eq!(reach.run("uname -n; pwd; env | grep -c secret").stdout, format!("target\n{WORKSPACE}\n0\n"));
+    any_bytes_arrive(&reach);
+    output_is_not_held_back(&reach, &server);
+    background_jobs_live_on(&reach, &server);
+    exec_keeps_arguments_and_streams_input(&user, &options);
+}
+for_each!(conforms: ssh2, openssh, launcher, dropbear, busybox, busybox_launcher, dash, zsh, fish, tcsh);
+
+fn any_bytes_arrive(reach: &Wrapped) {
+    let byte = prop_oneof![1..=255u8, proptest::sample::select(&b"'\"\\\n$` \x01\x7f\x81\xc3\xfe"[..])];
+    let config = Config { cases: 25, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&proptest::collection::vec(byte, 0..200), |text| {
+        let word = reach_transport::shell::quote(&text);
+        let line = [b"printf %s ", &word[..], b"; printf %s ", &word, b" >&2"].concat();
+        let output = reach.command(OsString::from_vec(line)).output().unwrap();
+        prop_assert_eq!((output.stdout, output.stderr), (text.clone(), text));
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+fn output_is_not_held_back(reach: &Wrapped, server: &Server) {
+    let mut shim = reach.spawn("printf a; printf b >&2; until [ -e seen ]; do sleep 0.05; done");
+    shim.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    shim.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    server.sh("touch seen");
+    assert!(shim.wait().unwrap().success());
+}
+
+fn background_jobs_live_on(reach: &Wrapped, server: &Server) {
+    let job = "until [ -e go ]; do sleep 0.05; done; echo late; echo late >&2";
+    assert_eq!(reach.run(&format!("({job}; touch one) & setsid sh -c '{job}; touch two' >/dev/null 2>&1 & echo started")).ok(), "started\n");
+    assert_eq!(reach.run("touch go").ok(), "");
+    eventually("both jobs finish", || ["one", "two"].iter().all(|name| server.root.join("app").join(name).exists()));
+}
+
+fn exec_keeps_arguments_and_streams_input(user: &User, options: &[String]) {
+    let exec = |argv: &[&str]| user.reach(&[&strs(options), &["exec", "--"][..], argv].concat());
+    assert_eq!(exec(&["printf", "[%s]", "a b", "", "$HOME", "*", "it's\n"]).run().ok(), "[a b][][$HOME][*][it's\n]");
+    let input = "0123456789é\n".repeat(500_000);
+    assert!(exec(&["cat"]).feed(input.as_bytes()).ok() == input);
+}
+
+#[test]
+fn the_cd_prefix_is_mapped_and_is_a_step_of_its_own() {
+    let (server, user) = (Server::start(), user());
+    server.sh("mkdir \"it's here\"");
+    let reach = user.wrap(&[&user.knows(&server)]);
+    let raw = |line: &str| {
+        let mut shim = user.command(&reach.shim);
+        shim.env("REACH_SOCKET", &reach.socket).env("NO_COLOR", "1").env("SECRET", "x").args(["-c", line]).run()
+    };
+    let inside = raw(&format!("cd '{}/it'\\''s here' && pwd", reach.stand_in));
+    assert_eq!(inside.ok(), format!("{WORKSPACE}/it's here\n"));
+    assert_eq!(raw("cd '/etc' && true & wait; pwd; echo $NO_COLOR$SECRET").ok(), "/etc\n1\n");
+    assert_eq!(raw("pwd").ok(), format!("{WORKSPACE}\n"));
+    assert_eq!(raw("cd '/missing' && echo a; echo b").fails(1, "cd: /missing: No such file").stdout, "");
+    user.command(&reach.shim).env("REACH_SOCKET", &reach.socket).args(["-l", "-c", "true"]).run().fails(2, "only `-c");
+}
+
+fn the_login_environment_comes_without_its_noise(account: &str) {
+    let (server, user) = (Server::with_config("Banner /etc/passwd"), user());
+    server.sh(r#"cd; mkdir -p a b .config/fish
+        for tool in a/from-profile b/from-rc; do printf '#!/bin/sh\necho found\n' > $tool; chmod +x $tool; done
+        echo 'echo noise; echo once >> ~/logins; export PATH="$HOME/a:$PATH"' | tee .profile > .zprofile
+        echo 'printf noise; echo noise >&2; case $- in *i*) export PATH="$HOME/b:$PATH" ;; esac' | tee .bashrc > .zshrc
+        echo 'echo noise; set -x PATH ~/a ~/b $PATH; status is-login; and echo once >> ~/logins' > .config/fish/config.fish
+        echo 'echo noise; set path = (~/b $path)' > .tcshrc
+        echo 'echo once >> ~/logins; set path = (~/a $path)' > .login"#);
+    let reach = user.wrap(&[&format!("{account}@{}", user.knows(&server))]);
+    for _ in 0..8 {
+        let ran = reach.run("from-profile; from-rc");
+        assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("found\nfound\n", ""));
+    }
+    assert_eq!(server.sh("cat ~/logins"), "once\n");
+}
+for_each!(the_login_environment_comes_without_its_noise: bash, zsh, fish, tcsh);
+
+#[test]
+fn a_start_up_file_that_hangs_costs_only_what_it_adds() {
+    let (server, user) = (Server::start(), user());
+    server.sh("echo 'export A=1' > ~/.profile; echo 'case $- in *i*) sleep 1000 ;; esac' > ~/.bashrc");
+    assert_eq!(user.run(&[&user.knows(&server), "exec", "--", "printenv", "A"]).ok(), "1\n");
+}
+
+#[test]
+fn without_a_target_the_whole_environment_stays() {
+    let user = user();
+    let reach = user.wrap(&[]);
+    let ran = reach.command("echo $SECRET $SHELL; pwd; exit 7").env("SECRET", "x").env("SHELL", &reach.shim).run();
+    assert_eq!((ran.status, ran.stdout), (7, format!("x /bin/bash\n{}\n", user.project.display())));
+    assert_eq!(reach.run("kill $$").status, 143);
+    assert!(user.run(&["exec", "--", "true"]).stderr.starts_with("reach: on this machine"));
+}

@@ -1,0 +1,106 @@
+//! Real parts for the tests and the benchmark.
+//!
+//! A [`User`] has an empty home and runs reach. A [`Server`] is an sshd in a namespace of its own,
+//! which a [`Relay`] can slow down, cut or stall. A [`Wrapped`] reach lets a test play Kimi.
+
+mod relay;
+mod server;
+mod user;
+
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+pub use relay::Relay;
+pub use server::{PASSWORD, Server, ServerOptions, WORKSPACE, unprivileged};
+pub use user::{KIMI_VERSIONS, Turn, User, Wrapped};
+
+pub fn tool(name: &str) -> PathBuf {
+    which::which(name)
+        .or_else(|_| which::which_in(name, Some("/usr/sbin:/sbin"), "/"))
+        .unwrap_or_else(|_| panic!("{name} is missing; scripts/test installs it"))
+}
+
+/// A finished program, as text.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        use std::os::unix::process::ExitStatusExt;
+        let status = output.status.code().or(output.status.signal().map(|n| 128 + n)).unwrap();
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap_or_else(|e| e.as_bytes().escape_ascii().to_string());
+        Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    /// Its stdout, if it succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.status, 0, "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn fails(self, status: i32, saying: &str) -> Self {
+        assert!(self.status == status && self.stderr.contains(saying), "expected {status} and {saying:?}: {self:#?}");
+        self
+    }
+}
+
+pub trait Run {
+    fn run(&mut self) -> Ran;
+    fn feed(&mut self, input: &[u8]) -> Ran;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Ran {
+        self.stdin(Stdio::null()).output().unwrap().into()
+    }
+
+    fn feed(&mut self, input: &[u8]) -> Ran {
+        let mut child = self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(move || std::io::Write::write_all(&mut stdin, input));
+            child.wait_with_output().unwrap().into()
+        })
+    }
+}
+
+/// Waits for something that must happen. The limit is generous: speed belongs in the benchmark.
+#[track_caller]
+pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !happened() {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// The processes whose command line has `text`, in any namespace.
+pub fn processes_with(text: &str) -> Vec<u32> {
+    let has_it = |pid: &u32| {
+        let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&line).replace('\0', " ").contains(text)
+    };
+    let names = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name());
+    names.filter_map(|name| name.to_str()?.parse().ok()).filter(has_it).collect()
+}
+
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let children = lists.split_whitespace().map(|child| child.parse().unwrap());
+    children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+}
+
+/// For a process that the test started.
+pub fn signal(pid: u32, signal: rustix::process::Signal) {
+    let _ = rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
+}
