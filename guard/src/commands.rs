@@ -63,6 +63,17 @@ pub fn before_write(armed: &Armed, path: &Path) -> Vec<OsString> {
     script::armed(armed, &Settings::new(&armed.policy, &summary), "guard_write", &[path])
 }
 
+/// Notes what the write after [`before_write`] left, so that undoing `transaction` needs no `--force`.
+/// Prints nothing and exits 0.
+pub fn after_write(armed: &Armed, transaction: &str) -> Vec<OsString> {
+    script::armed(
+        armed,
+        &Settings::new(&armed.policy, b""),
+        "guard_written",
+        &[transaction.as_bytes()],
+    )
+}
+
 /// Prints for the operator, and exits 0 or 1. Needs no armed folder.
 pub fn trash(command: &TrashCommand, policy: &Policy) -> Vec<OsString> {
     let (function, arguments) = match command {

@@ -22,7 +22,7 @@ mod script;
 mod syntax;
 
 pub use briefing::briefing;
-pub use commands::{Armed, TrashCommand, arm, before_write, check, disarm, trash};
+pub use commands::{Armed, TrashCommand, after_write, arm, before_write, check, disarm, trash};
 pub use plan::{Guarded, Plan, plan};
 pub use policy::Policy;
 pub use report::{Decision, Refusal, Report, UNARMED};

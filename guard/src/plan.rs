@@ -72,7 +72,7 @@ impl Guarded {
         let path = |name: &str| armed.folder.join(name).into_os_string().into_encoded_bytes();
         let entry = path(&settings.id);
         let line = [
-            b"echo $$ >",
+            b"echo $$ $PPID >",
             &quote::word(&path(&format!("{}.pid", settings.id)))[..],
             b"; ",
             &rewrite::apply(&self.line, &self.edits, &entry, &path("jobs")),

@@ -12,7 +12,7 @@ pub enum Insertion {
     CodeEnd,
     /// After `&`: notes the job, so that the guard's folder outlives it.
     Job,
-    /// Before text that the parser could not read.
+    /// At the start of a line of code that cannot be analysed.
     Functions,
     CodeStart,
     RedirectStart,
@@ -22,6 +22,8 @@ pub enum Insertion {
     Call,
     /// Like `Call`, where the shell itself looks up a plain name.
     DirectCall,
+    /// Like `Call`, for a name that the line also gives to a function.
+    CallUnlessFunction,
     /// Before an interpreter with an inline script.
     Interpreter,
     /// Before a shell that reads generated code from a pipe.
@@ -41,7 +43,7 @@ impl Insertion {
 pub struct Edit {
     pub at: usize,
     pub insertion: Insertion,
-    /// The command name, for [`Insertion::NameStart`] and [`Insertion::DirectCall`].
+    /// The command name, for the insertions that use it.
     pub name: Vec<u8>,
     /// The quotes around the place, from the inside out.
     pub quotings: Vec<Quoting>,
@@ -61,6 +63,14 @@ impl Edit {
                 call("\"$({ reach_status=$?; set +x; } 2>/dev/null; ", " --redirect $reach_status ")
             }
             Insertion::Call | Insertion::DirectCall => call("", " "),
+            Insertion::CallUnlessFunction => [
+                b"$(type ",
+                &self.name[..],
+                b" | grep -q function || printf '/bin/sh\\n%s' ",
+                entry,
+                b") ",
+            ]
+            .concat(),
             Insertion::Interpreter => call("", " --interpreter "),
             Insertion::PipedShell => call("", " --piped-shell "),
             Insertion::RedirectStart => call("\"$(", " --redirect 0 "),
@@ -68,7 +78,7 @@ impl Edit {
             Insertion::RedirectEnd => b")\"".to_vec(),
             Insertion::CodeStart => call("\"$(", " --code "),
             Insertion::CodeEnd => b" || echo exit 2)\"".to_vec(),
-            Insertion::Functions => call("eval \"$(", " --functions || echo exit 2)\"\n"),
+            Insertion::Functions => call("eval \"$(", " --functions || echo exit 2)\"; "),
             Insertion::NameStart => {
                 [&call("$(", " --name ")[..], &self.name, b" || echo false) "].concat()
             }

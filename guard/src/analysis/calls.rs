@@ -81,10 +81,19 @@ impl<'a> Walker<'a, '_> {
     pub fn simple(&mut self, words: &'a [Word], input: Input<'a>) -> Walked {
         let shapes: Vec<_> = words.iter().map(shape).collect();
         let Some(name) = shapes.first() else { return Ok(()) };
-        if let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) {
-            return self.function(index, words);
-        }
-        self.call(Call { words, shapes: &shapes, input, is_direct: true, front: None, feed: None })
+        let call = Call { words, shapes: &shapes, input, is_direct: true, front: None, feed: None };
+        let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) else {
+            return self.call(call);
+        };
+        // The definition may have been skipped, and then the name means the tool after all.
+        self.within(
+            |context| context.skips_probes = true,
+            |walker| {
+                walker.tool(name.text(), call);
+                Ok(())
+            },
+        )?;
+        self.function(index, words)
     }
 
     /// The body got its edits where it was defined; here its arguments are known.
@@ -151,6 +160,10 @@ impl<'a> Walker<'a, '_> {
                 self.refuse_undetermined("a deletion in an awk program");
             }
             "python" | "node" | "perl" | "ruby" | "php" if self.interpreter(program, call) => {}
+            "source" | "." => {
+                self.shell(call)?;
+                self.scope.forget_variables();
+            }
             _ if SHELLS.contains(&program) => self.shell(call)?,
             _ if let Some(wrapper) = Wrapper::named(program) => {
                 self.wrapped(program, wrapper, call)?
@@ -190,13 +203,15 @@ impl<'a> Walker<'a, '_> {
                 }
             }
             "set" | "shift" => self.scope.arguments = None,
-            "source" | "." => self.scope.forget_variables(),
             _ => {}
         }
     }
 
     fn tool(&mut self, program: &str, call: Call<'a, '_>) {
         let mut arguments = self.scope.fields(&call.words[1..]);
+        if program == "git" {
+            self.shelved_work(&arguments);
+        }
         let fed_shapes = call.feed.map(|_| [&call.shapes[1..], &[Field::unknown()]].concat());
         if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..]))
             && !tools::may_destroy(program, &arguments)
@@ -206,12 +221,10 @@ impl<'a> Walker<'a, '_> {
         let name = &self.source[call.words[0].span.clone()];
         if call.is_direct && name == program.as_bytes() {
             let at = call.words[0].span.start;
-            self.record(Edit {
-                at,
-                insertion: Insertion::DirectCall,
-                name: name.to_vec(),
-                quotings: Vec::new(),
-            });
+            let may_be_function = self.shared.function_names.contains(name);
+            let insertion =
+                if may_be_function { Insertion::CallUnlessFunction } else { Insertion::DirectCall };
+            self.record(Edit { at, insertion, name: name.to_vec(), quotings: Vec::new() });
         } else {
             self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Call);
         }
@@ -233,6 +246,21 @@ impl<'a> Walker<'a, '_> {
         }
         arguments.insert(0, Field::literal(program.as_bytes()));
         self.probe(arguments);
+    }
+
+    /// After `git add` or `git stash` on the same line, a reset or a drop also takes what they put away.
+    fn shelved_work(&mut self, arguments: &[Field]) {
+        let subcommand = tools::git_subcommand(arguments);
+        let name = subcommand.first().map(Field::text).unwrap_or_default();
+        if !tools::may_destroy("git", arguments) {
+            self.shared.has_shelved |= name == "add" || name == "stash";
+        } else if self.shared.has_shelved && ["reset", "stash"].contains(&name) {
+            for words in [["checkout", "-f"], ["clean", "-fd"]] {
+                let [verb, options] = words.map(|word| Field::literal(word.as_bytes()));
+                let own = &arguments[..arguments.len() - subcommand.len()];
+                self.probe([&[Field::literal(b"git")], own, &[verb, options]].concat());
+            }
+        }
     }
 
     /// `$command …` and `$(which rm) …`.
@@ -340,9 +368,13 @@ impl<'a> Walker<'a, '_> {
         }
         let start = call.words[0].span.start;
         self.tool("find", Call { feed: None, ..call.part(0, call.words.len()) });
+        let has_commands = call.position(is_action).is_some();
         if self.shared.edits_made > edits_before {
-            self.insert(start, Insertion::Call);
-        } else if self.context.depth < 8
+            // /bin/sh would drop exported functions on the way to the commands.
+            if !self.shared.exports_functions {
+                self.insert(start, Insertion::Call);
+            }
+        } else if !has_commands
             && self.may_revisit(self.source.len())
             && tools::is_mentioned(self.source)
         {
@@ -379,18 +411,25 @@ impl<'a> Walker<'a, '_> {
             }
             return self.code(slice::from_ref(code), scope).map(drop);
         }
+        let scope = self.new_shell(Vec::new());
         if !operands.is_empty() && !reads_input && call.shapes[index].text() != "/dev/stdin" {
+            if let [Part { piece: Piece::Process(jobs), .. }] = &operands[0].parts[..]
+                && let Some(pipeline) = jobs.first().and_then(|job| job.pipelines.first())
+                && let Some(text) = self.input_text(Input::Pipe(&pipeline.commands))
+            {
+                self.code(text, scope)?;
+            }
             return Ok(());
         }
-        let scope = self.new_shell(Vec::new());
         if let Some(text) = self.input_text(call.input) {
             self.code(text, scope)?;
         } else if let Input::Pipe([first, ..]) = call.input {
             // A script that is downloaded or read from a file is a program, not the model's words.
             let source = words_of(first).first().map(shape).unwrap_or_default();
-            if !["curl", "wget", "cat", "git"].contains(&tools::program(&source)) {
+            let is_shell = SHELLS.contains(&tools::program(&call.shapes[0]));
+            if is_shell && !["curl", "wget", "cat", "git"].contains(&tools::program(&source)) {
                 self.insert(call.words[0].span.start, Insertion::PipedShell);
-                self.unseen_code("code that is piped into a shell");
+                self.undetermined("code that is piped into a shell");
             }
         }
         Ok(())
@@ -426,7 +465,7 @@ impl<'a> Walker<'a, '_> {
                 .map(|options| &call.words[1 + options.own_arguments(&call.shapes[1..])..]),
             "alias" => {
                 if call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) {
-                    self.insert(call.words[0].span.start, Insertion::Functions);
+                    self.insert(0, Insertion::Functions);
                     self.undetermined("an alias");
                 }
                 return Ok(true);

@@ -82,9 +82,10 @@ impl Walker<'_, '_> {
                 self.insert(last.span.end, Insertion::CodeEnd);
             } else {
                 self.record(template.lift(Edit {
+                    at: 0,
                     insertion: Insertion::Functions,
                     name: Vec::new(),
-                    ..edit
+                    quotings: Vec::new(),
                 }));
             }
         }

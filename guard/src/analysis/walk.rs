@@ -40,6 +40,11 @@ pub struct Shared<'a> {
     pub edits_made: usize,
     /// An earlier command may have changed what a path leads to.
     pub is_reshaped: bool,
+    /// An earlier command may have staged or stashed files.
+    pub has_shelved: bool,
+    /// Every name that looks like it is given to a function, anywhere on the line.
+    pub function_names: BTreeSet<&'a [u8]>,
+    pub exports_functions: bool,
     /// Directories that the line makes, so that entering them will succeed.
     pub made: BTreeSet<Vec<u8>>,
 }
@@ -72,10 +77,22 @@ pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDee
         budget: REVISIT_BUDGET,
         edits_made: 0,
         is_reshaped: false,
+        has_shelved: false,
+        function_names: function_names(line),
+        exports_functions: line.windows(9).any(|text| text == b"export -f"),
         made: BTreeSet::new(),
     };
     let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), Context::default())?;
     Ok(Findings { edits, ..shared.findings })
+}
+
+fn function_names(line: &[u8]) -> BTreeSet<&[u8]> {
+    let name_starts = |byte: &u8| !byte.is_ascii_alphanumeric() && *byte != b'_';
+    let names = (0..line.len()).filter_map(|at| match &line[at..] {
+        [b'(', b')', ..] => line[..at].trim_ascii_end().rsplit(name_starts).next(),
+        rest => rest.strip_prefix(b"function ")?.split(name_starts).next(),
+    });
+    names.collect()
 }
 
 /// Returns the edits for `source`, and the scope after it.

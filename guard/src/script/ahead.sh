@@ -36,13 +36,24 @@ probe() {
 # $1: the probes, $2: a description of one that cannot be known. Prints the report.
 guard_hook() {
   prepare
-  prefix=''
+  prefix='' reach_is_hook=1
   exec 9>&1
   passes run_probes look "$1" || give_refusal "$verdict" 'No part of the line ran.'
   [ -z "$2" ] || give_refusal "BLOCK_UNDETERMINED $2" 'No part of the line ran.'
   passes run_probes copy "$1" || give_refusal "$verdict" 'No part of the line ran.'
+  if [ -d "$entry" ]; then
+    each_step pack_step "$entry" 2>/dev/null
+    # The line will run unguarded, so it must not reach the copies that now exist.
+    passes run_probes look "$1" || give_refusal "$verdict" 'No part of the line ran.'
+  fi
   notice >&2
   report "$code"
+}
+
+# In one archive, the copies are out of reach of a `find -name … -delete`.
+pack_step() {
+  ! is_empty "$1/files" && tar -cf "$1/packing" -C "$1" files && mv "$1/packing" "$1/packed" && remove_tree "$1/files" && return
+  rm -f "$1/packing"
 }
 
 guard_check() {

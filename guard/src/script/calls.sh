@@ -22,11 +22,11 @@ guard_call() {
   esac
 }
 
-guard_judge() (
-  prepare
-  intent=$1 && shift
-  passes assess "$@" || stop_line "$verdict"
-)
+guard_judge() {
+  reach_verdict=$({ prepare && intent=$1 && shift && assess "$@"; } 7>&1 >/dev/null 2>&1 </dev/null) &&
+    [ -z "$reach_verdict" ] && return
+  (prepare && stop_line "$reach_verdict")
+}
 
 guard_command() {
   case ${1##*/} in

@@ -4,7 +4,10 @@
 # Runs the command in "$@" with find's expression limited to what is not in a trash. It also runs
 # outside a subshell, hence the prefix on its variables.
 find_outside_trash() {
-  reach_part=name
+  reach_part=name reach_has_action=''
+  for reach_word; do
+    case $reach_word in -print* | -fprint* | -ls | -fls | -exec* | -ok* | -delete) reach_has_action=1 ;; esac
+  done
   for reach_word; do
     shift
     case $reach_part:$reach_word in
@@ -13,14 +16,21 @@ find_outside_trash() {
     options:-* | options:[\(!] | roots:-* | roots:[\(!])
       [ "$reach_part" = roots ] || set -- "$@" .
       reach_part=expression
-      set -- "$@" ! -path '*/.git/reach' ! -path '*/.git/reach/*' ! -path '*/.git/*/reach/*' \
-        ! -path '*/.reach-trash' ! -path '*/.reach-trash/*' '('
+      # Under the hook the real find will see the trash, so the first pass has to see it too.
+      if [ -z "${reach_is_hook-}" ]; then
+        [ -n "$reach_has_action" ] || set -- "$@" !
+        set -- "$@" '(' -path '*/.git/reach' -o -path '*/.git/reach/*' -o -path '*/.git/*/reach/*' \
+          -o -path '*/.reach-trash' -o -path '*/.reach-trash/*' ')'
+        [ -z "$reach_has_action" ] || set -- "$@" -o
+      fi
+      # Actions stay out of parentheses, where busybox forgets to finish `-exec … +`.
+      [ -n "$reach_has_action" ] || set -- "$@" '('
       ;;
     options:*) reach_part=roots ;;
     esac
     set -- "$@" "$reach_word"
   done
-  [ "$reach_part" != expression ] || set -- "$@" ')'
+  [ "$reach_part:$reach_has_action" != expression: ] || set -- "$@" ')'
   # shellcheck disable=SC2086
   "$@" $reach_last_action
 }
@@ -74,7 +84,7 @@ judge_matches() {
   check_roots "$@"
   case " $*" in *"$newline"-* | *' '-*) ;; *) set -- "$@" -name '*' ;; esac
   # Whether the removal is recursive is not known here, so directories wait for their turn.
-  [ "$intent" != look ] || tree=''
+  [ "$intent" != look ] || [ -n "${reach_is_hook-}" ] || tree=''
   judge_found "$(find_outside_trash find "$@" | encode_names)"
 }
 

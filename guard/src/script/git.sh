@@ -59,11 +59,12 @@ judge_git() {
   filter-repo) has analyze dry-run || refuse_in_repository BLOCK_GIT_DIR 'git filter-repo'; return ;;
   submodule)
     case $operands in foreach*) mentions_destruction "$*" || case $* in *clean* | *checkout*) ;; *) return 0 ;; esac ;; *) has f force || return 0 ;; esac
-    [ -z "$(git submodule -q foreach --recursive 'git status --porcelain')" ] || refuse_in_repository ASK_UNRECOVERABLE 'git submodule'
+    check_submodules
     return 0
     ;;
   *) return 0 ;;
   esac
+  [ -z "$discards" ] || ! has recurse-submodules || check_submodules
   if is_repository_kept && [ "$intent" != look ]; then snapshot_items; fi
 }
 
@@ -79,6 +80,11 @@ is_repository_kept() {
 
 refuse_in_repository() {
   ! is_repository_kept || refuse "$@"
+}
+
+check_submodules() {
+  [ -z "$(git submodule -q foreach --recursive 'git status --porcelain')" ] ||
+    refuse_in_repository ASK_UNRECOVERABLE 'changes in a submodule'
 }
 
 judge_push() {

@@ -6,11 +6,13 @@
 #   link         hard links will do    moving-link  and a tree may be moved
 assess() {
   zone=''
+  unset step has_moved copied
   for needed in cp du grep mkdir mv sed tr xargs; do
     command -v "$needed" >/dev/null || refuse BLOCK_GUARD_FAILED "$needed is not installed"
   done
-  items=$(judge "$@" && echo "$intent") || exit
+  items=$(is_one_directory='' && judge "$@" && echo "$intent:$is_one_directory") || exit
   intent=${items##*"$newline"}
+  is_one_directory=${intent#*:} intent=${intent%:*}
   case $items in *"$newline"*) items=${items%"$newline"*} ;; *) return 0 ;; esac
   [ "$intent" != look ] || return 0
   case $items in \?* | *"$newline"\?*) items=$(without_regenerable) || exit ;; esac
@@ -26,14 +28,26 @@ assess() {
   fi
 }
 
+# Git is asked about the regenerable name itself: an ignored file in a tracked build/ is data.
 without_regenerable() {
-  ignored=$(select_items '?[a-z]*' | tr '\n' '\0' | git -C "$workspace/" check-ignore -z --stdin | tr '\0' '\n')
+  case $newline$items in *"$newline"\?*) ;; *) printf '%s\n' "$items" && return ;; esac
+  outputs=$(for item in $(select_items '?[a-z]*'); do find_output "$item" && printf '%s\n' "$output"; done)
+  output=${outputs%%"$newline"*}
+  ignored=$(printf '%s\n' "$outputs" | tr '\n' '\0' | git -C "${output%/*}/" check-ignore -z --stdin | tr '\0' '\n')
   # shellcheck disable=SC2086
   set -- $ignored
   for item in $items; do
-    case $item in \?*) if [ "/${item#*/}" = "${1-}" ]; then shift && continue; fi ;; esac
+    case $item in \?*) if find_output "/${item#*/}" && [ "$output" = "${1-}" ]; then shift && continue; fi ;; esac
     printf '%s\n' "${item#\?}"
   done
+}
+
+# Sets $output to the path $1 up to its last regenerable name.
+find_output() {
+  output=$1
+  until [ -z "$output" ] || is_regenerable "${output##*/}"; do output=${output%/*}; done
+  # An encoded name would be another name to git.
+  case $output in *//*) output=/ ;; esac
 }
 
 # The paths of the items whose kind matches the regular expression $1.
@@ -48,26 +62,19 @@ was_kept() (
   cat ./*/items | grep -Fxq "$@"
 )
 
-open_entry() {
-  [ -d "$trash" ] || mkdir -m 700 "$trash" || [ -d "$trash" ] || return
-  [ ! -L "$trash" ] && { [ -s "$trash/.gitignore" ] || echo '*' >"$trash/.gitignore"; } || return
-  if mkdir "$entry" 2>/dev/null; then
-    expire
-    printf '%s\n' "$summary" >"$entry/line" && echo 1 >"$entry/format"
-  else
-    [ -d "$entry" ]
-  fi
-}
-
 # Makes $step, the next numbered folder of the transaction. mkdir settles a race for a number.
 open_step() {
-  open_entry || return
+  [ -d "$trash" ] || mkdir -m 700 "$trash" || [ -d "$trash" ] || return
+  [ ! -L "$trash" ] && { [ -s "$trash/.gitignore" ] || echo '*' >"$trash/.gitignore"; } || return
   number=1
-  until [ ! -d "$entry/$number" ] && mkdir "$entry/$number" 2>/dev/null; do
-    [ -d "$entry/$number" ] || return
-    number=$((number + 1))
-  done
+  if [ -d "$entry" ] || ! mkdir "$entry" "$entry/1" "$entry/1/files" 2>/dev/null; then
+    until [ ! -d "$entry/$number" ] && mkdir "$entry/$number" "$entry/$number/files" 2>/dev/null; do
+      [ -d "$entry/$number" ] || return
+      number=$((number + 1))
+    done
+  fi
   step=$entry/$number
+  [ -s "$entry/format" ] || { expire; printf '%s\n' "$summary" >"$entry/line" && echo 1 >"$entry/format"; }
 }
 
 keep() {
@@ -119,15 +126,22 @@ first_item() {
 # Gives up on a step into which nothing has been moved.
 abandon_step() {
   if [ -n "${step-}" ] && [ -z "${has_moved-}" ]; then remove_tree "$step"; fi
-  [ -z "${step-}" ] || [ -d "$entry/1" ] || [ -d "$entry/2" ] || { rm -f "$entry/line" "$entry/format" && rmdir "$entry"; }
+  has_steps=''
+  each_step note_step "$entry"
+  # rmdir spares a step that another command of the line has just opened.
+  [ -n "$has_steps" ] || [ -z "${step+opened}" ] || { rm -f "$entry/line" "$entry/format" && rmdir "$entry"; }
   refuse "$1" "$(first_item)"
+}
+
+note_step() {
+  has_steps=1
 }
 
 check_size() {
   [ $# -gt 0 ] || return 0
   size=$(for item; do decode "$item" && printf '%s\0' "$decoded"; done | xargs -0 du -sk | {
     while IFS='	' read -r size _; do
-      case $size in '' | *[!0-9]*) ;; *) total=$((${total:-0} + size)) ;; esac
+      case $size in ('' | *[!0-9]*) ;; (*) total=$((${total:-0} + size)) ;; esac
     done
     echo "${total:-0}"
   })
@@ -176,13 +190,18 @@ keep_links() {
     encode "$item"
     if [ -d "$item" ] && [ -n "$overlaps" ]; then
       # Part of this tree is in the step already, so the rest gets a step of its own.
-      (items=t$encoded has_moved='' && keep) || return
+      (keep_separately "$encoded") || return
     else
       remove_tree "$into/${item##*/}"
       check_size "$encoded"
       keep_copies "$item" || return
     fi
   done
+}
+
+keep_separately() {
+  items=t$1 has_moved=''
+  keep
 }
 
 is_overlapping() {
@@ -193,10 +212,13 @@ is_overlapping() {
   return 1
 }
 
-# GNU cp links files from any number of directories in one go.
+# GNU cp links files from any number of directories in one go, and ln is quicker still for one.
 keep_all_links() {
-  if [ $# -gt 8 ]; then
-    case $links in *//*) ;; *) mkdir -p "$step/files" && cp -lP --parents "$@" "$step/files" && return ;; esac
+  case $links in '') return 0 ;; *//*) by_parent keep_links "$@"; return ;; esac
+  if [ $# -gt 100 ] && [ -n "${is_one_directory-}" ]; then
+    mkdir -p "$step/files${1%/*}" && ln -P "$@" "$step/files${1%/*}/" && return
+  else
+    cp -lP --parents "$@" "$step/files" && return
   fi
   by_parent keep_links "$@"
 }
@@ -246,7 +268,7 @@ remove_tree() {
 each_step() {
   set -- "$1" "$2" 1 0
   # A step that failed leaves a gap in the numbers.
-  while [ "$4" -lt 64 ]; do
+  while [ "$4" -lt 16 ]; do
     if [ -f "$2/$3/items" ]; then "$1" "$2/$3"; set -- "$1" "$2" $(($3 + 1)) 0; else set -- "$1" "$2" $(($3 + 1)) $(($4 + 1)); fi
   done
 }
@@ -264,6 +286,8 @@ release_refs() {
 
 expire() (
   [ "$expiry_days" -gt 0 ] && cd "$trash" || exit 0
+  set +f && set -- [0-9]* && set -f
+  [ "$1" != "$id" ] || exit 0
   expired=$(find . ! -name . -prune -name '[0-9]*-*' -mtime "+$((expiry_days - 1))")
   for old in $expired; do
     case $old in ./*/* | *[!0-9a-f./-]*) ;; ./*) remove_entry "$trash/${old#./}" ;; esac

@@ -6,8 +6,11 @@
 guard_line() {
   (begin_line "$@") || exit 2
   # The outer shell stays quiet when the inner one dies of a signal.
-  { (shift 4 && exec "$@" 2>&8 8>&- 9>&-); } 8>&2 2>/dev/null
-  end_line "$?" "$2"
+  {
+    (shift 4 && exec "$@" 2>&8 8>&- 9>&-)
+    set -- "$?" "$2"
+  } 8>&2 2>/dev/null
+  end_line "$@"
 }
 
 begin_line() {
@@ -24,6 +27,7 @@ begin_line() {
   give_refusal "$verdict" 'No part of the line ran.'
 }
 
+# $1: the line's status, $2: the report prefix.
 end_line() {
   prefix=$2
   prepare
@@ -49,9 +53,10 @@ await_jobs() {
 
 # Records the verdict $1 for the outer shell and ends the line. A job that outlived it speaks for itself.
 stop_line() {
-  if [ -e "$folder/$id.pid" ]; then
+  shell='' outer=''
+  if [ -e "$folder/$id.pid" ] && { ! IFS=' ' read -r shell outer <"$folder/$id.pid" || kill -0 "$outer" 2>/dev/null; }; then
     [ -e "$folder/$id.refused" ] || printf '%s' "$1" >"$folder/$id.refused" || explain_refusal "$1" '' >&2
-    { read -r shell <"$folder/$id.pid" && kill "$shell"; } 2>/dev/null
+    [ -z "$shell" ] || kill "$shell" 2>/dev/null
   else
     explain_refusal "$1" 'This command did not run.' >&2
   fi
@@ -113,4 +118,11 @@ guard_write() {
   passes assess '>' "$4" || give_refusal "$verdict" 'The file was not changed.'
   notice >/dev/null
   report "$code"
+}
+
+# Then comes the id of the transaction that guard_write made.
+guard_written() {
+  prepare
+  entry=$trash/$4
+  case $4 in '' | *[!0-9a-f-]*) ;; *) seal >/dev/null 2>&1 ;; esac
 }

@@ -189,7 +189,9 @@ mod tests {
     fn every_code_in_the_script_is_explained() {
         let script = GUARD.concat();
         let words = script.split(|c: char| !c.is_ascii_uppercase() && c != '_');
-        for code in words.filter(|word| word.starts_with("BLOCK_") || word.starts_with("ASK_")) {
+        for code in words.filter(|word| {
+            word.len() > 6 && (word.starts_with("BLOCK_") || word.starts_with("ASK_"))
+        }) {
             assert!(reason::ALL.iter().any(|reason| reason.code == code), "{code}");
         }
     }

@@ -29,6 +29,8 @@ prepare() {
   set -f
   umask 022
   cd -P . 2>/dev/null || :
+  # Nothing that is read later may be inherited from the environment.
+  unset scratch_index is_preflight is_one_directory first_kept total verb
   base=${PWD%/} last_parent=. is_privileged='' workspace=${workspace%/} git_dir=''
   physical "$home" && home=$physical
   areas=$workspace/ temps=''
@@ -156,7 +158,7 @@ classify_protected() {
   case $newline$areas in *"$newline$path"/*) return 0 ;; esac
   case $path/ in
   "$trash"/* | "$workspace"/.reach-trash/* | "${folder:-//}"/*) zone=BLOCK_TRASH ;;
-  "$workspace"/.git/hooks/?* | "$workspace"/.git/info/exclude/) zone=area ;;
+  "$workspace"/.git/hooks/?* | "$workspace"/.git/info/exclude/ | "$workspace"/.git/rebase-*) zone=area ;;
   "${git_dir:-//}"/* | "$workspace"/.git/*)
     zone=BLOCK_GIT_DIR
     case $path in *.lock | */gc.pid | */gc.log) [ -d "$path" ] || zone=free ;; esac
@@ -181,7 +183,7 @@ check_contents() {
 }
 
 is_regenerable() {
-  case /${1#"$workspace"/}/ in
+  case /${1#"${area-}"}/ in
   */node_modules/* | */target/* | */build/* | */dist/* | */__pycache__/* | */.pytest_cache/* | */.mypy_cache/* | \
     */.ruff_cache/* | */.tox/* | */.venv/* | */venv/* | *.egg-info/* | */.next/* | */.nuxt/* | */.turbo/* | \
     */.parcel-cache/* | */.gradle/* | */coverage/* | */htmlcov/* | */.coverage/ | *.py[co]/ | *.o/ | *.class/) ;;
@@ -191,9 +193,10 @@ is_regenerable() {
 
 # Prints the item of kind $1 for $path.
 emit() {
-  if [ -n "$git_dir" ] && is_regenerable "$path"; then set -- "?$1"; fi
+  kind=$1
+  if is_regenerable "$path"; then kind="?$1"; fi
   encode "$path"
-  printf '%s%s\n' "$1" "$encoded"
+  printf '%s%s\n' "$kind" "$encoded"
 }
 
 encode() {
@@ -274,6 +277,11 @@ appended() {
 # The file that $1 leads to will be written in place.
 overwritten() {
   if appended "$1" && [ -f "$path" ] && [ -s "$path" ] && needs_keeping; then emit c; fi
+}
+
+# Like a removal, this has no business outside, whether or not the file is there.
+wiped() {
+  if appended "$1" && needs_keeping; then overwritten "$1"; fi
 }
 
 # Another file will take the name $1.

@@ -19,8 +19,8 @@ judge() {
   unzip) judge_unzip "$@" ;;
   chmod | chown | chgrp) judge_permissions "$@" ;;
   tee | sponge) scan '' '' "$@" && if has a append; then each_operand appended; else each_operand overwritten; fi ;;
-  truncate) scan sr 'size reference' "$@" && each_operand overwritten ;;
-  shred) scan ns 'iterations size random-source' "$@" && each_operand overwritten ;;
+  truncate) scan s:r 'size reference' "$@" && if [ "$value" = 0 ]; then each_operand wiped; else each_operand overwritten; fi ;;
+  shred) scan ns 'iterations size random-source' "$@" && each_operand wiped ;;
   dd) for operand; do case $operand in of=*) overwritten "${operand#of=}" ;; esac done ;;
   sed | perl) judge_in_place "$@" ;;
   sort) scan o:ktST 'output key' "$@" && judge_output ;;
@@ -115,33 +115,45 @@ judge_rm() {
   done
   [ -n "$is_recursive" ] || tree=''
   [ -z "$has_sweep" ] || check_sweep "$@"
-  has_options=1 plain_prefix=//
+  has_options=1 plain_prefix=// batch='' batch_size=0 closer_looks=0
+  case "$*$newline" in *.py[co]"$newline"* | *.o"$newline"* | *.class"$newline"*) is_plain=false ;; *) is_plain=true ;; esac
   for operand; do
-    # Once one file of a directory has been judged, its ordinary neighbours need only a look.
-    case $operand in
-    "$plain_prefix"*/* | "$plain_prefix"[.-]* | *.py[co] | *.o | *.class | *"$newline"*) ;;
-    "$plain_prefix"*) [ -f "$operand" ] && printf '%s\n' "$plain_path${operand#"$plain_prefix"}" && continue ;;
+    # Once one file of a directory has been judged, its ordinary neighbours need only a glance.
+    name=${operand#"$plain_prefix"}
+    case $name in
+    "${plain_prefix:+$operand}" | [.-]* | *[/"$newline"]*) ;;
+    *)
+      if [ -f "$operand" ] && { $is_plain || ! is_regenerable "$name"; }; then
+        batch=$batch$plain_path$name$newline
+        case $((batch_size += 1)) in *[02468]0) printf '%s' "$batch" && batch='' ;; esac
+        continue
+      fi
+      ;;
     esac
     case $has_options:$operand in
     1:--) has_options='' && continue ;;
     1:-?* | 1: | :) continue ;;
     esac
+    closer_looks=$((closer_looks + 1)) kind=''
     removed "$operand" "$tree"
-    if [ "$zone" = area ] && [ -f "$operand" ] && [ "$PWD" = "$base" ] && ! is_regenerable "$path"; then
-      encode "${path%/*}" && plain_path=$encoded/ plain_prefix=${operand%"${operand##*/}"}
+    if [ "$zone:$kind" = area: ] && [ -f "$operand" ] && [ "$PWD" = "$base" ]; then
+      encode "${path%/*}" && plain_path=$encoded/ plain_prefix=${operand%"${path##*/}"}
     fi
   done
+  printf '%s' "$batch"
+  [ "$closer_looks" -ne 1 ] || is_one_directory=1
 }
 
 # Refuses a `*` that takes everything in a temp folder.
 check_sweep() {
+  listed="$newline$*$newline"
   for temp in $temps; do
     [ "$temp" != "$workspace" ] || continue
     set +f
     for first in "$temp"/*; do break; done
     for last in "$temp"/*; do :; done
     set -f
-    found=0
+    case $listed in *"/${first##*/}$newline"* | *"$newline${first##*/}$newline"*) found=0 ;; *) continue ;; esac
     for operand; do
       case /$operand in */"${first##*/}" | */"${last##*/}") locate "$operand" ;; *) continue ;; esac
       [ "$path" != "$first" ] || found=$((found | 1))
@@ -306,7 +318,7 @@ judge_permission() {
   if [ "$tool" = chmod ] || has H L; then follow "$1" || return 0; else locate "$1"; fi
   classify
   if has R recursive; then
-    case $zone:$path in BLOCK_GIT_DIR:*) ;; BLOCK_SYSTEM: | BLOCK_TEMP_ROOT:*) needs_keeping ;; *) check_contents ;; esac
+    case $zone:$path in BLOCK_GIT_DIR:*) ;; BLOCK_SYSTEM: | BLOCK_TEMP_ROOT:* | BLOCK_HOME:*) needs_keeping ;; *) check_contents ;; esac
   else
     case $zone:$path in *:/*/*) ;; BLOCK_SYSTEM:*) needs_keeping ;; esac
   fi

@@ -41,7 +41,7 @@ choose_entry() {
 consider_entry() {
   if [ -n "${wanted+given}" ]; then
     [ "${1##*/}" != "$wanted" ] || chosen=$1
-  elif [ ! -e "$1/undone" ] && [ ! -e "$1/displaced" ]; then
+  elif [ ! -e "$1/undone" ] && [ ! -e "$1/displaced" ] && [ -f "$1/format" ]; then
     chosen=$1
   fi
 }
@@ -80,8 +80,7 @@ show_step() {
   items=$(cat "$1/items")
   for item in $(select_items '[cdekrt]*'); do
     decode "$item"
-    exists "$1/files$decoded" || continue
-    size_of "$1/files$decoded"
+    if [ -f "$1/packed" ]; then size=packed; elif exists "$1/files$decoded"; then size_of "$1/files$decoded"; else continue; fi
     printf '%6s  %s\n' "$size" "$decoded"
   done
   [ ! -f "$1/refs" ] || sed 's/^/   git  /' "$1/refs"
@@ -109,7 +108,10 @@ trash_undo() {
   [ $# -lt 2 ] || wanted=$2
   choose_entry
   [ ! -e "$chosen/undone" ] || fail "transaction ${chosen##*/} is already undone"
+  # What an undo pushes aside is a transaction too, which a plain `undo` passes over.
+  trap '[ ! -d "$entry" ] || true >"$entry/displaced"' EXIT
   summary="undo ${chosen##*/}" conflicts='' has_newer_index='' restored=0 step=''
+  each_step unpack_step "$chosen"
   for phase in check restore; do
     seen_refs=$newline earlier=''
     each_step undo_refs "$chosen"
@@ -125,9 +127,9 @@ trash_undo() {
   [ ! -d "$entry" ] || echo "What was in the way is saved as $id."
 }
 
-# Opens the transaction for what an undo pushes aside. A plain `undo` passes over it.
-open_displaced() {
-  { open_entry && true >"$entry/displaced"; } || fail 'cannot write to the trash' 'hint: check free space and permissions'
+unpack_step() {
+  [ ! -f "$1/packed" ] || { remove_tree "$1/files" && (umask 0 && tar -xpf "$1/packed" -C "$1") && rm "$1/packed"; } ||
+    fail "cannot unpack $1/packed" 'hint: check free space, then undo again'
 }
 
 undo_files() {
@@ -204,7 +206,8 @@ has_earlier_version() {
 
 # Whether the file $2 under the root $1 is what the line left at that path.
 is_sealed() {
-  [ -f "$from/sums" ] && [ ! -d "$1$2" ] && encode "$2" && sum=$(checksums "$1" "$encoded") && grep -Fxq -e "$sum" "$from/sums"
+  [ -f "$from/sums" ] && { [ -f "$1$2" ] || [ -L "$1$2" ]; } || return
+  encode "$2" && sum=$(checksums "$1" "$encoded") && grep -Fxq -e "${sum%%"$newline"*}" "$from/sums"
 }
 
 # Notes a conflict and fails, or in the restoring phase moves it aside.
@@ -214,7 +217,7 @@ in_the_way() {
 }
 
 displace() {
-  if [ -z "$step" ] || exists "$step/files$1"; then step='' && open_displaced && open_step && : >"$step/complete"; fi
+  if [ -z "$step" ] || exists "$step/files$1"; then step='' && open_step && true >"$step/complete"; fi
   encode "$1"
   { [ -n "$step" ] && printf 'r%s\n' "$encoded" >>"$step/items" && mkdir -p "$step/files${1%/*}" && mv "$1" "$step/files$1"; } ||
     fail "cannot save $1, which is in the way" 'hint: check free space and permissions, then undo again'
@@ -274,7 +277,6 @@ restore_ref() {
 
 # Records the ref $1, and with a commit as $2 the files that a forced move to it would discard.
 save_repository() (
-  open_displaced
   cd -P "$repository_root" && base=$PWD tree_root=$PWD refs=$1 paths='' operands=${2-} discards=${2-} intent=copy || exit
   items=$(snapshot_items) && items=$(without_regenerable) && keep
 ) 2>/dev/null

@@ -66,7 +66,7 @@ def step_aside():
         sys.modules["sitecustomize"] = this
 
 
-if sys.version_info < (3, 9):
-    ask("--unwatchable", "an inline script for a Python before 3.9")
+if sys.version_info < (3, 8, 2):
+    ask("--unwatchable", "an inline script for a Python before 3.8.2")
 sys.addaudithook(audit)
 step_aside()

@@ -180,6 +180,8 @@ impl<'a> Parser<'a> {
     }
 
     fn pipeline(&mut self, on_failure: bool) -> Parsed<Pipeline> {
+        self.skip_blanks();
+        let start = self.at;
         loop {
             if self.eat_keyword("time") {
                 self.eat_keyword("-p");
@@ -187,6 +189,9 @@ impl<'a> Parser<'a> {
             } else if !self.eat_keyword("!") {
                 break;
             }
+        }
+        if self.at > start && matches!(self.peek(), None | Some(b'\n' | b';')) {
+            return Ok(Pipeline { on_failure, commands: Vec::new() });
         }
         let mut commands = vec![self.command()?];
         while !self.sees("||") && (self.eat("|&") || self.eat("|")) {
