@@ -119,6 +119,19 @@ fn a_backup_is_a_copy_that_undo_restores() {
 }
 
 #[test]
+fn foresees_what_the_line_will_move() {
+    let project = Project::new();
+    for line in [
+        "sort a.md > sorted && mv sorted a.md",
+        "mv a.md old && rm old",
+        "python3 -c \"os.replace('new', 'a.md')\"",
+    ] {
+        assert_eq!(project.ask(line).report.decision, Decision::Relocate, "{line}");
+    }
+    assert_eq!(project.ask("mv a.md b.md").report.decision, Decision::Allow);
+}
+
+#[test]
 fn claude_keeps_its_own_approval() {
     let mut project = Project::new();
     project.settings.host = Host::Claude;

@@ -184,6 +184,9 @@ impl<'a> Walker<'a, '_> {
                 .filter(|field| field.bytes.len() < 2 || field.bytes[0] != b'-')
         };
         match program {
+            "cd" if words.iter().any(|word| word.literal().is_some_and(|text| text == b"-P")) => {
+                self.scope.route = None
+            }
             "cd" | "pushd" => {
                 let to = operands().next().or_else(|| self.scope.variable(b"HOME"));
                 self.scope.change_directory(&to.unwrap_or_else(Field::unknown));

@@ -15,6 +15,7 @@ const DELETIONS: &[&str] = &[
     "rmSync",
     "rmdirSync",
     ".rm",
+    " rm",
     "rm_r",
     "rm_rf",
     "rm_f",
@@ -22,6 +23,8 @@ const DELETIONS: &[&str] = &[
 ];
 const WRITES: &[&str] =
     &["write_text", "write_bytes", "writeFileSync", "writeFile", "truncate", "truncateSync"];
+const MOVES: &[&str] = &["shutil.move", "os.rename", "os.replace", "renameSync"];
+const COPIES: &[&str] = &["shutil.copy", "shutil.copy2", "shutil.copyfile", "copyFileSync"];
 const OTHER_CHANGES: &[&str] = &[
     "remove",
     "rename",
@@ -77,6 +80,14 @@ pub fn equivalent_commands(script: &str, home: &Field) -> Vec<Vec<Field>> {
                 .map(|path| command(&[">"], path)),
         );
     }
+    for (tool, names) in [("mv", MOVES), ("cp", COPIES)] {
+        for (_, after) in names.iter().flat_map(|name| calls(script, name)) {
+            let to = after.split_once(',').and_then(|(_, rest)| argument(rest.trim_start(), home));
+            if let (Some(from), Some(to)) = (argument(after, home), to) {
+                commands.push([command(&[tool, "--"], from), vec![to]].concat());
+            }
+        }
+    }
     for (_, after) in calls(script, "open") {
         let mode = after.split(')').next().and_then(|arguments| arguments.split(',').nth(1));
         if mode.is_some_and(|mode| mode.contains("'w") || mode.contains("\"w")) {
@@ -93,7 +104,8 @@ pub fn equivalent_commands(script: &str, home: &Field) -> Vec<Vec<Field>> {
 fn calls<'a>(script: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
     script.match_indices(name).filter_map(move |(start, _)| {
         let after = &script[start + name.len()..];
-        let is_bare_call = after.starts_with(' ')
+        let is_bare_call = name != " rm"
+            && after.starts_with(' ')
             && after.trim_start().starts_with(['"', '\'', '$', '@', '<', 'g']);
         let arguments = after.strip_prefix('(').or(is_bare_call.then_some(after))?;
         Some((&script[..start], arguments.trim_start()))

@@ -38,6 +38,8 @@ guard_hook() {
   prepare
   prefix='' reach_is_hook=1
   exec 9>&1
+  # What the line moves, it may go on to remove under the new name.
+  case $1 in *'probe rm '*) has_removal=1 ;; esac
   passes run_probes look "$1" || give_refusal "$verdict" 'No part of the line ran.'
   [ -z "$2" ] || give_refusal "BLOCK_UNDETERMINED $2" 'No part of the line ran.'
   passes run_probes copy "$1" || give_refusal "$verdict" 'No part of the line ran.'

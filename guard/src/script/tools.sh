@@ -198,21 +198,28 @@ judge_source() {
   ! has parents || name=$1
   set -- "$source" "$destination${is_into:+/$name}"
   case $tool in
-  cp) ! exists "$1" || overlay "$1" "$2" ;;
+  cp) ! may_exist "$1" || overlay "$1" "$2" ;;
   mv) judge_move "$1" "$2" ;;
   *) "$action" "$2" ;;
   esac
+}
+
+# The hook runs before the line, which may yet create the source.
+may_exist() {
+  [ -n "${reach_is_hook-}" ] || exists "$1"
 }
 
 # A move loses nothing, unless it replaces a file or ends where the guard keeps nothing.
 judge_move() {
   locate "${1%/}"
   needs_keeping && is_ours=1 || is_ours=''
-  exists "$path" || return 0
+  may_exist "$path" || return 0
   moved=$path
   "$action" "$2"
+  exists "$moved" || return 0
   locate "$2" && classify && encode "$path"
-  if [ "$zone" = free ] || { exists "$path" && ! is_directory "$path"; } || is_regenerable "$path" || was_kept "$encoded"; then
+  if [ "$zone" = free ] || { exists "$path" && ! is_directory "$path"; } || is_regenerable "$path" ||
+    [ -n "${has_removal-}" ] || was_kept "$encoded"; then
     path=$moved
     [ -z "$is_ours" ] || emit k
   fi
