@@ -1,5 +1,6 @@
 //! The `reach` program: arguments, output and wiring.
 
+mod allowed_paths;
 mod cli;
 mod commands;
 mod config;

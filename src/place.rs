@@ -10,6 +10,7 @@ use reach_shim::log::Log;
 use reach_shim::{Connection, Executor, Machine, ThisMachine};
 use reach_transport::{Address, Facts, Target};
 
+use crate::allowed_paths;
 use crate::cli::Options;
 use crate::config::{Settings, settings_for};
 use crate::output::{Usage, note};
@@ -102,6 +103,9 @@ impl Place {
             }
         };
         let policy = self.settings.guard_is_on().then(|| self.policy(&machine.info().facts));
+        if let Some(policy) = &policy {
+            allowed_paths::remember(&self.layout, &machine.info().label(), &policy.allow_paths)?;
+        }
         let mut executor = Executor::new(machine, policy);
         executor.log = Some(Log::new(&self.layout.reach_home));
         executor.login_hint = match (&self.session, self.target.as_ref().map(|target| &target.address)) {

@@ -152,7 +152,7 @@ impl Session {
 
     pub fn greet(&self) -> Option<(Greeting, PathBuf)> {
         let socket = self.keeper()?.socket?;
-        Some((session::greet(&socket).ok()?.0, socket))
+        Some((session::greet(&socket).ok()?, socket))
     }
 
     pub fn attach(&self) -> Result<Client> {
@@ -284,7 +284,7 @@ pub fn keep(layout: &Layout, name: &str, may_prompt: bool) -> Result<u8> {
             Arc::new(Connection::open(&target, options, guard_name, settings.guard_is_on())?);
         Ok((session::serve(connection.clone())?, connection, settings.idle_timeout()))
     };
-    let (server, connection, idle_timeout) = match log_in() {
+    let ((server, usage), connection, idle_timeout) = match log_in() {
         Ok(running) => running,
         Err(error) => return Ok(answer(Err(as_connect_error(error))).map(|()| 1)?),
     };
@@ -298,7 +298,7 @@ pub fn keep(layout: &Layout, name: &str, may_prompt: bool) -> Result<u8> {
 
     let (stop, is_stopped) = std::sync::mpsc::channel();
     std::thread::spawn(move || stop.send(signals.forever().next()));
-    while let Some(left) = idle_timeout.checked_sub(server.idle_for())
+    while let Some(left) = idle_timeout.checked_sub(usage.idle_for())
         && is_stopped.recv_timeout(left.max(TICK * 10)).is_err()
     {}
     drop(server);

@@ -17,7 +17,7 @@ import { PassThrough } from "node:stream";
  * @property {string} standIn An empty local folder.
  * @property {Record<string, string>} environment Kimi's facts about its host.
  *
- * @typedef {{ name: string, subject: string, digests: Map<string, string>, notes: string[], done: boolean }} ToolCall
+ * @typedef {{ name: string, subject: string, digests: Map<string, string>, done: boolean }} ToolCall
  * @typedef {{ value?: any, local?: true, error?: { code: string, message: string }, body: Buffer }} Reply
  * @typedef {{ encoding?: BufferEncoding, errors?: string }} Decoding
  * @typedef {new (...args: any[]) => any} Service One of Kimi's classes.
@@ -102,9 +102,8 @@ const fileSystem = (Local) =>
 
     /** @type {(method: string, mode: string, file: string, data: string | Uint8Array) => Promise<any>} */
     async #write(method, mode, file, data) {
-      const call = currentCall();
-      const reply = await this.#ask("write", file, { mode, expect: call?.digests.get(file) }, Buffer.from(data));
-      if (reply.value) call?.notes.push(reply.value);
+      const expect = currentCall()?.digests.get(file);
+      const reply = await this.#ask("write", file, { mode, expect }, Buffer.from(data));
       return reply.local ? super[method](file, data) : mode === "create" || undefined;
     }
 
@@ -235,9 +234,8 @@ function tool(instance, name) {
       if (!execution.execute) return execution;
       const execute = async (/** @type {unknown[]} */ ...context) => {
         /** @type {ToolCall} */
-        const call = { name, subject: args.path ?? "", digests: new Map(), notes: [], done: false };
-        const result = await toolCalls.run(call, async () => execution.execute(...context)).finally(() => (call.done = true));
-        return call.notes.length > 0 ? { ...result, output: [result.output, ...call.notes].join("\n") } : result;
+        const call = { name, subject: args.path ?? "", digests: new Map(), done: false };
+        return toolCalls.run(call, async () => execution.execute(...context)).finally(() => (call.done = true));
       };
       return { ...execution, execute };
     };

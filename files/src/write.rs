@@ -1,11 +1,12 @@
 //! The operations that change the target.
 
 use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
-use reach_guard::Report;
+use reach_guard::{Armed, Report};
 use reach_shim::log::Entry;
 use reach_shim::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
 use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
@@ -19,14 +20,13 @@ use crate::service::Service;
 const CHANGED_MEANWHILE: u8 = 3;
 
 impl Service {
-    /// Returns the guard's note on what it kept.
     pub fn write(
         &self,
         path: &str,
         mode: WriteMode,
         expect: Option<&str>,
         content: &[u8],
-    ) -> Result<String> {
+    ) -> Result<()> {
         if let Some(Ok(real)) = self.cache().real_path(path) {
             self.border.check_public(Path::new(&real))?;
         }
@@ -37,13 +37,14 @@ impl Service {
             WriteMode::Create => "create",
         };
         let size = content.len().to_string();
-        let attempt = |guard: Vec<OsString>| {
+        let attempt = |armed: Option<&Armed>| {
+            let guard = armed.map(|armed| guard_commands(armed, path)).unwrap_or_default();
             let arguments = [mode, path, &size, expect.unwrap_or_default()].map(OsString::from);
             let script = Script::new(self.facts(), &[SURVEY, WRITE])
                 .call("write_file", arguments.into_iter().chain(guard));
             self.change(script, path, Some(content))
         };
-        let ran = self.under_guard(path, attempt);
+        let ran = self.under_guard(attempt);
         let finished = ran.as_ref().map(|captured| &captured.finished).ok();
         let report = finished.and_then(|finished| Report::parse(&finished.report));
         let status = finished.map_or(TRANSPORT_FAILURE, |finished| finished.status);
@@ -51,7 +52,7 @@ impl Service {
         let said = ran.map_err(|error| self.link_failure(&error))?.stderr;
         let text = String::from_utf8_lossy(&said).trim_end().to_owned();
         match status {
-            0 => Ok(text),
+            0 => Ok(()),
             REFUSED => Err(FileError::new("EACCES", text)),
             CHANGED_MEANWHILE => Err(FileError::new(
                 "ESTALE",
@@ -63,15 +64,14 @@ impl Service {
 
     fn under_guard(
         &self,
-        path: &str,
-        attempt: impl Fn(Vec<OsString>) -> std::result::Result<Captured, RunError>,
+        attempt: impl Fn(Option<&Armed>) -> std::result::Result<Captured, RunError>,
     ) -> std::result::Result<Captured, RunError> {
         if self.executor.policy().is_none() {
-            return attempt(Vec::new());
+            return attempt(None);
         }
         let mut stderr = Vec::new();
         let guarded = self.executor.with_guard(|armed| {
-            let captured = attempt(reach_guard::before_write(armed, Path::new(path)))?;
+            let captured = attempt(Some(armed))?;
             stderr = captured.stderr;
             Ok(captured.finished)
         })?;
@@ -122,6 +122,16 @@ impl Service {
             _ => Err(FileError::from_text(&removed.stderr)),
         }
     }
+}
+
+/// The guard's command lines for before and after a write.
+fn guard_commands(armed: &Armed, path: &str) -> [OsString; 2] {
+    let mut after = reach_guard::after_write(armed, "");
+    // Its last argument is the transaction, which only the remote script will know.
+    after.pop();
+    [reach_guard::before_write(armed, Path::new(path)), after].map(|argv| {
+        OsString::from_vec(reach_transport::shell::join(argv.iter().map(|word| word.as_bytes())))
+    })
 }
 
 struct AsCommand<'a>(&'a Executor);

@@ -7,7 +7,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reach_transport::{Cancel, lock};
 use tempfile::TempDir;
@@ -24,7 +24,7 @@ pub struct Server {
 
 struct Clients {
     connected: HashMap<usize, Arc<UnixStream>>,
-    last_left: Instant,
+
     closed: bool,
 }
 
@@ -33,8 +33,7 @@ impl Server {
         let folder = reach_transport::socket_dir()?;
         let path = folder.path().join("socket");
         let listener = UnixListener::bind(&path)?;
-        let clients =
-            Clients { connected: HashMap::new(), last_left: Instant::now(), closed: false };
+        let clients = Clients { connected: HashMap::new(), closed: false };
         let shared = Arc::new((Mutex::new(clients), Condvar::new()));
         let server = Self { path, shared: shared.clone(), _folder: folder };
         thread::spawn(move || {
@@ -55,7 +54,7 @@ impl Server {
                         }));
                         let mut clients = lock(&shared.0);
                         clients.connected.remove(&id);
-                        clients.last_left = Instant::now();
+
                         shared.1.notify_all();
                     });
                 }
@@ -66,11 +65,6 @@ impl Server {
 
     pub fn path(&self) -> &Path {
         &self.path
-    }
-
-    pub fn idle_for(&self) -> Duration {
-        let clients = lock(&self.shared.0);
-        if clients.connected.is_empty() { clients.last_left.elapsed() } else { Duration::ZERO }
     }
 
     /// Runs `work`, and cancels it if the client hangs up first. The client may send nothing more.

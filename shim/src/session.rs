@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reach_transport::{Cancel, ConnectError, Finished, Job, RunError, Runner, Streams, lock};
 use serde::{Deserialize, Serialize};
@@ -22,8 +22,8 @@ const GREETING_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    /// Answered with a [`Greeting`]. The session is in use until the client hangs up.
-    Hello,
+    /// Answered with a [`Greeting`]. A client that `stays` uses the session until it hangs up.
+    Hello { stays: bool },
     /// With stdout, stderr and perhaps stdin attached.
     Run(Job),
 }
@@ -36,20 +36,44 @@ pub struct Greeting {
     pub is_connected: bool,
 }
 
-pub fn serve(connection: Arc<Connection>) -> io::Result<Server> {
-    Server::start(move |client| drop(answer(&connection, client)))
+/// How many clients use a session, and when the last one left.
+pub struct Usage(Mutex<(usize, Instant)>);
+
+impl Usage {
+    pub fn idle_for(&self) -> Duration {
+        match *lock(&self.0) {
+            (0, last_left) => last_left.elapsed(),
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn during(&self, work: impl FnOnce()) {
+        lock(&self.0).0 += 1;
+        work();
+        let mut usage = lock(&self.0);
+        *usage = (usage.0 - 1, Instant::now());
+    }
 }
 
-fn answer(connection: &Connection, mut client: &UnixStream) -> io::Result<()> {
+pub fn serve(connection: Arc<Connection>) -> io::Result<(Server, Arc<Usage>)> {
+    let usage = Arc::new(Usage(Mutex::new((0, Instant::now()))));
+    let shared = usage.clone();
+    Ok((Server::start(move |client| drop(answer(&connection, &shared, client)))?, usage))
+}
+
+fn answer(connection: &Connection, usage: &Usage, mut client: &UnixStream) -> io::Result<()> {
     match wire::receive(client)? {
-        (Request::Hello, _) => {
+        (Request::Hello { stays }, _) => {
             let (info, is_connected) = (connection.info().clone(), connection.is_connected());
             wire::send(
                 client,
                 &Greeting { protocol: PROTOCOL.to_owned(), info, is_connected },
                 &[],
             )?;
-            io::copy(&mut client, &mut io::sink()).map(drop)
+            if stays {
+                usage.during(|| drop(io::copy(&mut client, &mut io::sink())));
+            }
+            Ok(())
         }
         (Request::Run(job), fds) => {
             let mut fds = fds.into_iter();
@@ -62,10 +86,14 @@ fn answer(connection: &Connection, mut client: &UnixStream) -> io::Result<()> {
 }
 
 /// Fails if no session of this release and this user listens at `socket`.
-pub fn greet(socket: &Path) -> io::Result<(Greeting, UnixStream)> {
+pub fn greet(socket: &Path) -> io::Result<Greeting> {
+    Ok(say_hello(socket, false)?.0)
+}
+
+fn say_hello(socket: &Path, stays: bool) -> io::Result<(Greeting, UnixStream)> {
     let stream = connect(socket)?;
     stream.set_read_timeout(Some(GREETING_LIMIT))?;
-    wire::send(&stream, &Request::Hello, &[])?;
+    wire::send(&stream, &Request::Hello { stays }, &[])?;
     match wire::receive::<Greeting>(&stream)?.0 {
         greeting if greeting.protocol == PROTOCOL => Ok((greeting, stream)),
         _ => Err(io::Error::other("another release of reach started it")),
@@ -92,7 +120,7 @@ pub struct Client {
 
 impl Client {
     pub fn attach(socket: PathBuf, revive: Revive) -> io::Result<Self> {
-        let (greeting, hold) = greet(&socket)?;
+        let (greeting, hold) = say_hello(&socket, true)?;
         Ok(Self { info: greeting.info, current: Mutex::new((socket, hold)), revive })
     }
 
@@ -102,7 +130,7 @@ impl Client {
             return Ok(stream);
         }
         let socket = (self.revive)().map_err(RunError::NotStarted)?;
-        let (greeting, hold) = greet(&socket).map_err(RunError::local)?;
+        let (greeting, hold) = say_hello(&socket, true).map_err(RunError::local)?;
         if greeting.info.target != self.info.target {
             return Err(RunError::local("the session's name now belongs to another target"));
         }

@@ -14,6 +14,7 @@ use reach_shim::log::{Entry, Log};
 use reach_transport::Job;
 use reach_transport::text::printable;
 
+use crate::allowed_paths;
 use crate::cli::{HookHost, Options, TrashCommand};
 use crate::config::{Settings, settings_for};
 use crate::output::{data, describe, note};
@@ -47,7 +48,8 @@ pub fn trash(place: &Place, command: &TrashCommand) -> Result<u8> {
     run_script(place, logged, |policy| reach_guard::trash(&command, policy))
 }
 
-/// Runs one of the guard's own scripts in the workspace, and shows what it says.
+/// Runs one of the guard's own scripts in the workspace, and shows what it says. One that changes
+/// things is `logged_as` something, and may reach every path that was ever allowed here.
 fn run_script(
     place: &Place,
     logged_as: Option<&str>,
@@ -56,8 +58,11 @@ fn run_script(
     place.announce();
     let open = place.open(false)?;
     let (started, facts) = (Instant::now(), &open.0.info().facts);
-    let captured =
-        open.0.machine().capture(&Job::new(argv(&place.policy(facts)), &facts.workspace), None)?;
+    let mut policy = place.policy(facts);
+    if logged_as.is_some() {
+        policy.allow_paths.extend(allowed_paths::recall(&place.layout, &open.0.info().label())?);
+    }
+    let captured = open.0.machine().capture(&Job::new(argv(&policy), &facts.workspace), None)?;
     if let Some(line) = logged_as {
         open.0.record(
             Entry::command(line.as_bytes()).with_kind("trash"),

@@ -7,9 +7,9 @@ use std::os::unix::process::CommandExt;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use reach_testkit::{Run, Server, ServerOptions, User, WORKSPACE, Wrapped, eventually, tool};
+use reach_testkit::{Run, Server, User, WORKSPACE, Wrapped, eventually, tool};
 
-use crate::{for_each, strs, through, user};
+use crate::{for_each, server_for, strs, through, user};
 
 const LINES: &[&str] = &[
     "printf out; printf err >&2",
@@ -38,37 +38,64 @@ const LINES: &[&str] = &[
 ];
 
 fn conforms(backend: &str) {
-    let server = Server::with(ServerOptions { dropbear: backend == "dropbear", ..Default::default() });
+    let server = server_for(backend);
     let user = user();
     let options = match backend {
-        "ssh2" | "openssh" | "launcher" => through(backend, &user, &server).to_vec(),
+        "ssh2" | "openssh" | "launcher" | "dropbear" | "dropbear_openssh" => {
+            through(backend, &user, &server).to_vec()
+        }
         "busybox_launcher" => vec![WORKSPACE.into(), "--via".into(), server.launcher(true)],
-        "dropbear" => vec![user.knows(&server)],
+
         account => vec![format!("{account}@{}", user.knows(&server))],
     };
     let mut reach = user.reach(&strs(&options));
     reach.env("SOME_API_KEY", "secret").env("KIMI_MODEL_API_KEY", "secret");
     let reach = Wrapped::start(reach);
-    let shell = if backend.starts_with("busybox") { server.root.join("busybox/bin/sh") } else { tool("bash") };
+    let shell = if backend.starts_with("busybox") {
+        server.root.join("busybox/bin/sh")
+    } else {
+        tool("bash")
+    };
     let name = shell.file_name().unwrap();
-    let longest = format!("echo {} | wc -c", "'a'\\\n".repeat((131_072 - reach.stand_in.len() - 30) / 5));
+    let longest =
+        format!("echo {} | wc -c", "'a'\\\n".repeat((131_072 - reach.stand_in.len() - 30) / 5));
     for line in LINES.iter().copied().chain([longest.as_str()]) {
         let mut local = std::process::Command::new(&shell);
-        local.env_clear().env("PATH", "/usr/bin:/bin").arg("-c").arg(line).arg(name).process_group(0);
+        local
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .arg("-c")
+            .arg(line)
+            .arg(name)
+            .process_group(0);
         let (remote, local) = (reach.run(line), local.run());
-        assert!(remote == local, "{line:.80}\n{:.400}\n{:.400}", format!("{remote:?}"), format!("{local:?}"));
+        assert!(
+            remote == local,
+            "{line:.80}\n{:.400}\n{:.400}",
+            format!("{remote:?}"),
+            format!("{local:?}")
+        );
     }
-    assert_eq!(reach.run("uname -n; pwd; env | grep -c secret").stdout, format!("target\n{WORKSPACE}\n0\n"));
+    assert_eq!(
+        reach.run("uname -n; pwd; env | grep -c secret").stdout,
+        format!("target\n{WORKSPACE}\n0\n")
+    );
     any_bytes_arrive(&reach);
     output_is_not_held_back(&reach, &server);
     background_jobs_live_on(&reach, &server);
     exec_keeps_arguments_and_streams_input(&user, &options);
 }
-for_each!(conforms: ssh2, openssh, launcher, dropbear, busybox, busybox_launcher, dash, zsh, fish, tcsh);
+for_each!(conforms: ssh2, openssh, launcher, dropbear, dropbear_openssh, busybox, busybox_launcher, dash, zsh, fish, tcsh);
 
 fn any_bytes_arrive(reach: &Wrapped) {
-    let byte = prop_oneof![1..=255u8, proptest::sample::select(&b"'\"\\\n$` \x01\x7f\x81\xc3\xfe"[..])];
-    let config = Config { cases: 25, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() };
+    let byte =
+        prop_oneof![1..=255u8, proptest::sample::select(&b"'\"\\\n$` \x01\x7f\x81\xc3\xfe"[..])];
+    let config = Config {
+        cases: 25,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let outcome = TestRunner::new(config).run(&proptest::collection::vec(byte, 0..200), |text| {
         let word = reach_transport::shell::quote(&text);
         let line = [b"printf %s ", &word[..], b"; printf %s ", &word, b" >&2"].concat();
@@ -91,12 +118,17 @@ fn background_jobs_live_on(reach: &Wrapped, server: &Server) {
     let job = "until [ -e go ]; do sleep 0.05; done; echo late; echo late >&2";
     assert_eq!(reach.run(&format!("({job}; touch one) & setsid sh -c '{job}; touch two' >/dev/null 2>&1 & echo started")).ok(), "started\n");
     assert_eq!(reach.run("touch go").ok(), "");
-    eventually("both jobs finish", || ["one", "two"].iter().all(|name| server.root.join("app").join(name).exists()));
+    eventually("both jobs finish", || {
+        ["one", "two"].iter().all(|name| server.root.join("app").join(name).exists())
+    });
 }
 
 fn exec_keeps_arguments_and_streams_input(user: &User, options: &[String]) {
     let exec = |argv: &[&str]| user.reach(&[&strs(options), &["exec", "--"][..], argv].concat());
-    assert_eq!(exec(&["printf", "[%s]", "a b", "", "$HOME", "*", "it's\n"]).run().ok(), "[a b][][$HOME][*][it's\n]");
+    assert_eq!(
+        exec(&["printf", "[%s]", "a b", "", "$HOME", "*", "it's\n"]).run().ok(),
+        "[a b][][$HOME][*][it's\n]"
+    );
     let input = "0123456789é\n".repeat(500_000);
     assert!(exec(&["cat"]).feed(input.as_bytes()).ok() == input);
 }
@@ -108,14 +140,25 @@ fn the_cd_prefix_is_mapped_and_is_a_step_of_its_own() {
     let reach = user.wrap(&[&user.knows(&server)]);
     let raw = |line: &str| {
         let mut shim = user.command(&reach.shim);
-        shim.env("REACH_SOCKET", &reach.socket).env("NO_COLOR", "1").env("SECRET", "x").args(["-c", line]).run()
+        shim.env("REACH_SOCKET", &reach.socket)
+            .env("NO_COLOR", "1")
+            .env("SECRET", "x")
+            .args(["-c", line])
+            .run()
     };
     let inside = raw(&format!("cd '{}/it'\\''s here' && pwd", reach.stand_in));
     assert_eq!(inside.ok(), format!("{WORKSPACE}/it's here\n"));
     assert_eq!(raw("cd '/etc' && true & wait; pwd; echo $NO_COLOR$SECRET").ok(), "/etc\n1\n");
     assert_eq!(raw("pwd").ok(), format!("{WORKSPACE}\n"));
-    assert_eq!(raw("cd '/missing' && echo a; echo b").fails(1, "cd: /missing: No such file").stdout, "");
-    user.command(&reach.shim).env("REACH_SOCKET", &reach.socket).args(["-l", "-c", "true"]).run().fails(2, "only `-c");
+    assert_eq!(
+        raw("cd '/missing' && echo a; echo b").fails(1, "cd: /missing: No such file").stdout,
+        ""
+    );
+    user.command(&reach.shim)
+        .env("REACH_SOCKET", &reach.socket)
+        .args(["-l", "-c", "true"])
+        .run()
+        .fails(2, "only `-c");
 }
 
 fn the_login_environment_comes_without_its_noise(account: &str) {
@@ -139,7 +182,9 @@ for_each!(the_login_environment_comes_without_its_noise: bash, zsh, fish, tcsh);
 #[test]
 fn a_start_up_file_that_hangs_costs_only_what_it_adds() {
     let (server, user) = (Server::start(), user());
-    server.sh("echo 'export A=1' > ~/.profile; echo 'case $- in *i*) sleep 1000 ;; esac' > ~/.bashrc");
+    server.sh(
+        "echo 'export A=1' > ~/.profile; echo 'case $- in *i*) sleep 1000 ;; esac' > ~/.bashrc",
+    );
     assert_eq!(user.run(&[&user.knows(&server), "exec", "--", "printenv", "A"]).ok(), "1\n");
 }
 
@@ -147,7 +192,11 @@ fn a_start_up_file_that_hangs_costs_only_what_it_adds() {
 fn without_a_target_the_whole_environment_stays() {
     let user = user();
     let reach = user.wrap(&[]);
-    let ran = reach.command("echo $SECRET $SHELL; pwd; exit 7").env("SECRET", "x").env("SHELL", &reach.shim).run();
+    let ran = reach
+        .command("echo $SECRET $SHELL; pwd; exit 7")
+        .env("SECRET", "x")
+        .env("SHELL", &reach.shim)
+        .run();
     assert_eq!((ran.status, ran.stdout), (7, format!("x /bin/bash\n{}\n", user.project.display())));
     assert_eq!(reach.run("kill $$").status, 143);
     assert!(user.run(&["exec", "--", "true"]).stderr.starts_with("reach: on this machine"));

@@ -30,9 +30,13 @@ fn auto_takes_ssh2_only_beyond_doubt() {
     user.add_host("jump", &jump, jump.port, "");
     let jumped = user.add_host("inner", &server, server.port, "ProxyJump jump");
     assert_eq!(route(&user, &jumped), "openssh, because the ssh config sets proxyjump");
-    user.run(&[&jumped, "--transport", "ssh2", "exec", "true"]).fails(125, "cannot honour proxyjump");
+    user.run(&[&jumped, "--transport", "ssh2", "exec", "true"])
+        .fails(125, "cannot honour proxyjump");
     let proxy = format!("ProxyCommand ssh -F {}/ssh_config -W %h:%p jump", user.home.display());
-    assert!(route(&user, &user.add_host("proxied", &server, server.port, &proxy)).contains("proxycommand"));
+    assert!(
+        route(&user, &user.add_host("proxied", &server, server.port, &proxy))
+            .contains("proxycommand")
+    );
 
     let fresh = user.add_host("fresh", &server, server.port, "StrictHostKeyChecking accept-new");
     user.write("known_hosts", "");
@@ -42,22 +46,50 @@ fn auto_takes_ssh2_only_beyond_doubt() {
 
 #[test]
 fn a_certificate_logs_in_through_openssh() {
-    let (server, user) = (Server::with_config("TrustedUserCAKeys /srv/etc/other_host_key.pub\nAuthorizedKeysFile none"), user());
+    let (server, user) = (
+        Server::with_config(
+            "TrustedUserCAKeys /srv/etc/other_host_key.pub\nAuthorizedKeysFile none",
+        ),
+        user(),
+    );
     let target = user.knows(&server);
     std::fs::copy(server.root.join("etc/other_host_key"), user.home.join("ca")).unwrap();
-    user.command("ssh-keygen").args(["-q", "-s", "../ca", "-I", "test", "-n", "bash", "../key.pub"]).run().ok();
+    user.command("ssh-keygen")
+        .args(["-q", "-s", "../ca", "-I", "test", "-n", "bash", "../key.pub"])
+        .run()
+        .ok();
     assert!(route(&user, &target).ends_with("has a certificate"));
 }
 
 fn session_settings_are_overridden_and_no_agent_is_forwarded(transport: &str) {
     let (server, user) = (Server::start(), user());
-    let target = user.add_host("box", &server, server.port, "RemoteCommand exit 9\nRequestTTY force\nForwardAgent yes");
+    let target = user.add_host(
+        "box",
+        &server,
+        server.port,
+        "RemoteCommand exit 9\nRequestTTY force\nForwardAgent yes",
+    );
     let socket = user.home.join("agent");
-    let mut agent = user.command(tool("ssh-agent")).arg("-Da").arg(&socket).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut agent = user
+        .command(tool("ssh-agent"))
+        .arg("-Da")
+        .arg(&socket)
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     eventually("the agent listens", || socket.exists());
     user.command("ssh-add").arg("../key").env("SSH_AUTH_SOCK", &socket).run().ok();
     std::fs::remove_file(user.home.join("key")).unwrap();
-    let mut exec = user.reach(&[&target, "--transport", transport, "exec", "--", "sh", "-c", "echo [$SSH_AUTH_SOCK$SSH_TTY]"]);
+    let mut exec = user.reach(&[
+        &target,
+        "--transport",
+        transport,
+        "exec",
+        "--",
+        "sh",
+        "-c",
+        "echo [$SSH_AUTH_SOCK$SSH_TTY]",
+    ]);
     let ran = exec.env("SSH_AUTH_SOCK", &socket).run();
     agent.kill().unwrap();
     agent.wait().unwrap();
@@ -67,7 +99,8 @@ for_each!(session_settings_are_overridden_and_no_agent_is_forwarded: ssh2, opens
 
 #[test]
 fn a_password_is_asked_once_and_never_again() {
-    let (server, user) = (Server::with_config("PasswordAuthentication yes\nPubkeyAuthentication no"), user());
+    let (server, user) =
+        (Server::with_config("PasswordAuthentication yes\nPubkeyAuthentication no"), user());
     let relay = Relay::start(server.port, Duration::ZERO);
     let target = user.add_host("box", &server, relay.port, "");
     let askpass = script(&user, "askpass", &format!("echo asked >> ~/asked; echo '{PASSWORD}'"));
@@ -92,7 +125,9 @@ fn each_failure_has_its_own_message(transport: &str) {
     let (server, other, user) = (Server::start(), Server::start(), user());
     let target = user.add_host("box", &server, server.port, "StrictHostKeyChecking no");
     let fails = |target: &str, saying: &str| {
-        user.run(&[target, "--transport", transport, "exec", "--", "touch", "ran"]).fails(125, saying).fails(125, "\nhint: ");
+        user.run(&[target, "--transport", transport, "exec", "--", "touch", "ran"])
+            .fails(125, saying)
+            .fails(125, "\nhint: ");
     };
     // An empty label fails in the resolver itself, so no name server is asked.
     fails("ssh://no..host", "unknown host");
@@ -123,7 +158,12 @@ fn odd_addresses_and_paths_work(transport: &str) {
     // IPv6 syntax and an IPv6 socket, for a server that listens on IPv4 alone.
     let alias = format!("HostName ::ffff:127.0.0.1\nHostKeyAlias [127.0.0.1]:{}", server.port);
     user.add_host("::ffff:127.0.0.1", &server, server.port, &alias);
-    for (target, path) in [("box", "/srv/home"), ("box:~/my app", "/srv/home/my app"), ("box:my app", "/srv/home/my app"), ("ssh://[::ffff:127.0.0.1]/etc", "/etc")] {
+    for (target, path) in [
+        ("box", "/srv/home"),
+        ("box:~/my app", "/srv/home/my app"),
+        ("box:my app", "/srv/home/my app"),
+        ("ssh://[::ffff:127.0.0.1]/etc", "/etc"),
+    ] {
         let mut reach = user.reach(&[target, "--transport", transport]);
         reach.env("HOME", &long).env("TMPDIR", &long);
         assert_eq!(Wrapped::start(reach).run("pwd").ok(), format!("{path}\n"));
@@ -136,8 +176,19 @@ for_each!(odd_addresses_and_paths_work: ssh2, openssh);
 fn an_engine_is_a_launcher(engine: &str) {
     let (server, user) = (Server::start(), user());
     let path = format!("{}/bin:/usr/bin:/bin", user.home.display());
-    script(&user, &format!("bin/{engine}"), &format!("[ \"$*\" = 'exec -i app sh' ] && exec {} sh\necho \"No such container: $3\" >&2", server.launcher(true)));
-    let exec = |name: &str| user.reach(&[&format!("{engine}://{name}{WORKSPACE}"), "exec", "pwd"]).env("PATH", &path).run();
+    script(
+        &user,
+        &format!("bin/{engine}"),
+        &format!(
+            "[ \"$*\" = 'exec -i app sh' ] && exec {} sh\necho \"No such container: $3\" >&2",
+            server.launcher(true)
+        ),
+    );
+    let exec = |name: &str| {
+        user.reach(&[&format!("{engine}://{name}{WORKSPACE}"), "exec", "pwd"])
+            .env("PATH", &path)
+            .run()
+    };
     assert_eq!(exec("app").ok(), format!("{WORKSPACE}\n"));
     exec("gone").fails(125, "No such container: gone");
 }

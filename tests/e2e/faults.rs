@@ -4,10 +4,12 @@ use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use reach_testkit::{Ran, Relay, Run, Server, WORKSPACE, Wrapped, descendants, eventually, processes_with, signal};
+use reach_testkit::{
+    Ran, Relay, Run, Server, WORKSPACE, Wrapped, descendants, eventually, processes_with, signal,
+};
 use rustix::process::Signal;
 
-use crate::{for_each, strs, through, user};
+use crate::{for_each, server_for, strs, through, user};
 
 /// A command that notes TERM, and whose child ignores it.
 struct Stubborn {
@@ -20,7 +22,9 @@ impl Stubborn {
     fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let id = format!("{}{:03}", std::process::id(), COUNT.fetch_add(1, Ordering::SeqCst));
-        let line = format!("t=9{id}; trap 'touch term-{id}; exit' TERM; (trap '' TERM; exec sleep $t) & wait");
+        let line = format!(
+            "t=9{id}; trap 'touch term-{id}; exit' TERM; (trap '' TERM; exec sleep $t) & wait"
+        );
         Self { sleep: format!("sleep 9{id}"), note: format!("app/term-{id}"), line }
     }
 
@@ -39,7 +43,7 @@ fn finish(child: Child) -> Ran {
 }
 
 fn every_death_ends_the_remote_group(backend: &str) {
-    let (server, user) = (Server::start(), user());
+    let (server, user) = (server_for(backend), user());
     let options = through(backend, &user, &server);
     let reach = user.wrap(&strs(&options));
     let bystander = Stubborn::new();
@@ -54,14 +58,20 @@ fn every_death_ends_the_remote_group(backend: &str) {
     });
     let orphan = Stubborn::new();
     let mut kimi = user.command("sh");
-    kimi.env("REACH_SOCKET", &reach.socket).args(["-c", r#""$0" -c "$1" & wait"#, &reach.shim, &orphan.line]);
+    kimi.env("REACH_SOCKET", &reach.socket).args([
+        "-c",
+        r#""$0" -c "$1" & wait"#,
+        &reach.shim,
+        &orphan.line,
+    ]);
     let mut kimi = kimi.spawn().unwrap();
     orphan.starts();
     kimi.kill().unwrap();
     kimi.wait().unwrap();
     let with_input = [Signal::TERM, Signal::KILL].map(|how| {
         let job = Stubborn::new();
-        let mut exec = user.reach(&[&strs(&options)[..], &["exec", "--", "bash", "-c", &job.line]].concat());
+        let mut exec =
+            user.reach(&[&strs(&options)[..], &["exec", "--", "bash", "-c", &job.line]].concat());
         let mut exec = exec.stdin(Stdio::piped()).spawn().unwrap();
         job.starts();
         signal(exec.id(), how);
@@ -79,13 +89,17 @@ fn every_death_ends_the_remote_group(backend: &str) {
     eventually("the guard's folder goes", || server.sh("ls ../tmp").is_empty());
     std::fs::remove_dir_all(std::path::Path::new(&reach.socket).parent().unwrap()).unwrap();
 }
-for_each!(every_death_ends_the_remote_group: ssh2, openssh, launcher);
+for_each!(every_death_ends_the_remote_group: ssh2, openssh, launcher, dropbear);
 
 #[test]
 fn cancel_needs_neither_a_group_from_the_launcher_nor_setsid() {
     let (server, user) = (Server::start(), user());
     let setsid = reach_testkit::tool("setsid").canonicalize().unwrap();
-    let launcher = format!("{} --tmpfs /srv/empty --ro-bind /dev/null {} env PATH=/usr/bin", server.launcher(false), setsid.display());
+    let launcher = format!(
+        "{} --tmpfs /srv/empty --ro-bind /dev/null {} env PATH=/usr/bin",
+        server.launcher(false),
+        setsid.display()
+    );
     let reach = user.wrap(&[WORKSPACE, "--via", &launcher]);
     let job = Stubborn::new();
     let shim = reach.spawn(&job.line);
@@ -146,11 +160,16 @@ fn many_commands_share_few_sessions(backend: &str) {
         let (server, user) = (Server::with_config(config), user());
         let reach = user.wrap(&strs(&through(backend, &user, &server)));
         let count = if config.ends_with("10") { 12 } else { 2 };
-        let long: Vec<_> = (0..count).map(|n| reach.spawn(&format!("touch long-{n}; until [ -e end ]; do sleep 0.2; done"))).collect();
+        let long: Vec<_> = (0..count)
+            .map(|n| reach.spawn(&format!("touch long-{n}; until [ -e end ]; do sleep 0.2; done")))
+            .collect();
         eventually("all the long commands run", || server.sh("ls").lines().count() == count);
         let short: Vec<_> = (0..64).map(|n| reach.spawn(&format!("echo {n}; exit {n}"))).collect();
         for (status, shim) in (0..).zip(short) {
-            assert_eq!(finish(shim), Ran { status, stdout: format!("{status}\n"), stderr: String::new() });
+            assert_eq!(
+                finish(shim),
+                Ran { status, stdout: format!("{status}\n"), stderr: String::new() }
+            );
         }
         reach.run("touch end").ok();
         long.into_iter().for_each(|shim| drop(finish(shim).ok()));
@@ -159,26 +178,34 @@ fn many_commands_share_few_sessions(backend: &str) {
 for_each!(many_commands_share_few_sessions: ssh2, openssh);
 
 fn nothing_leaks_in_2000_commands(backend: &str) {
-    let (server, user) = (Server::start(), user());
+    let (server, user) = (server_for(backend), user());
     let reach = user.wrap(&strs(&through(backend, &user, &server)));
     let pid = reach.process.id();
-    let entries = |folder: &str| std::fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count();
-    let census = || [entries("fd"), entries("task"), descendants(pid).len(), descendants(server.pid()).len()];
+    let entries =
+        |folder: &str| std::fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count();
+    let census = || {
+        [entries("fd"), entries("task"), descendants(pid).len(), descendants(server.pid()).len()]
+    };
     reach.run("true").ok();
     std::thread::sleep(Duration::from_secs(3));
     let before = census();
     for n in 0..2000 {
         assert_eq!(reach.run(&format!("echo {n}")).ok(), format!("{n}\n"));
     }
-    eventually("everything is as before", || census().iter().zip(before).all(|(now, before)| *now <= before));
+    eventually("everything is as before", || {
+        census().iter().zip(before).all(|(now, before)| *now <= before)
+    });
 }
-for_each!(nothing_leaks_in_2000_commands: ssh2, openssh, launcher);
+for_each!(nothing_leaks_in_2000_commands: ssh2, openssh, launcher, dropbear);
 
 fn large_transfers_survive_new_keys_and_a_closed_pipe(backend: &str) {
     let (server, user) = (Server::with_config("RekeyLimit 1M"), user());
     let options = through(backend, &user, &server);
     let input = "0123456789abcde\n".repeat(1 << 20);
-    assert!(user.reach(&[&strs(&options)[..], &["exec", "cat"]].concat()).feed(input.as_bytes()).ok() == input);
+    assert!(
+        user.reach(&[&strs(&options)[..], &["exec", "cat"]].concat()).feed(input.as_bytes()).ok()
+            == input
+    );
     let reach = user.wrap(&strs(&options));
     let mut shim = reach.spawn("yes");
     drop(shim.stdout.take());

@@ -31,7 +31,8 @@ fn kimi(user: &User, target: &str) -> std::process::Command {
 /// Makes the calls one by one, and checks that each result has the text beside it.
 #[track_caller]
 fn expect(user: &User, target: &str, steps: Vec<(Call, &str)>) -> Turn {
-    let (calls, expected): (Vec<_>, Vec<_>) = steps.into_iter().map(|(call, text)| (vec![call], text)).unzip();
+    let (calls, expected): (Vec<_>, Vec<_>) =
+        steps.into_iter().map(|(call, text)| (vec![call], text)).unzip();
     let turn = Turn::of(&mut kimi(user, target), &MockModel::with_steps(calls).unwrap());
     turn.results_have(&expected);
     turn
@@ -57,13 +58,19 @@ fn the_tools_act_on_the_target(case: &'static str) {
             (read("~/note.txt"), "in home"),
             (edit(odd, "odd", "even"), "Replaced"),
             (write("new/deep/file.txt", "a\0b é"), "Wrote"),
-            (Call::new("Write", json!({ "path": "hard1", "content": "more\n", "mode": "append" })), "Appended"),
+            (
+                Call::new(
+                    "Write",
+                    json!({ "path": "hard1", "content": "more\n", "mode": "append" }),
+                ),
+                "Appended",
+            ),
             (edit("hard1", "hard", "soft"), "Replaced"),
             (Call::bash("echo fresh > src/b.txt"), ""),
             (read("src/b.txt"), "fresh"),
             (Call::bash("echo newer > src/b.txt"), ""),
             (read("src/b.txt"), "newer"),
-            (Call::new("Grep", json!({ "pattern": "ne.er" })), "src/b.txt"),
+            (Call::new("Grep", json!({ "pattern": "ne.er", "glob": "*.txt" })), "src/b.txt"),
             (Call::new("Glob", json!({ "pattern": "**/*.txt" })), "new/deep/file.txt"),
             (Call::new("ReadMediaFile", json!({ "path": "pixel.png" })), "pixel.png"),
             (read("missing"), "does not exist"),
@@ -71,14 +78,21 @@ fn the_tools_act_on_the_target(case: &'static str) {
             (write("fixed", "x"), "EACCES"),
             (edit("src", "a", "b"), "not a file"),
             (write("~/note.txt", "outside"), "BLOCK_"),
-            (edit("link.txt", "two", "2"), "trash purge"),
+            (edit("link.txt", "two", "2"), "Replaced"),
         ],
     );
     let files = server.sh("cat src/crlf.txt link.txt ./-a* new/deep/file.txt hard2 ~/note.txt; stat -c %a src/crlf.txt; readlink link.txt; find . -name '.reach-write*'");
-    assert_eq!(files, "one\r\n2\r\nlastone\r\n2\r\nlasteven\na\0b ésoft\nmore\nin home\n751\nsrc/crlf.txt\n");
+    assert_eq!(
+        files,
+        "one\r\n2\r\nlastone\r\n2\r\nlasteven\na\0b ésoft\nmore\nin home\n751\nsrc/crlf.txt\n"
+    );
     assert!(turn.last().body.to_string().contains("data:image/png;base64,"));
     let prompt = turn.last().system_prompt();
-    assert!([WORKSPACE, "remote rules", "crlf.txt"].iter().all(|text| prompt.contains(text)) && !prompt.contains("stand-in"), "{prompt}");
+    assert!(
+        [WORKSPACE, "remote rules", "crlf.txt"].iter().all(|text| prompt.contains(text))
+            && !prompt.contains("stand-in"),
+        "{prompt}"
+    );
     user.run(&[&target, "undo"]).ok();
     assert_eq!(server.sh("cat link.txt"), "one\r\ntwo\r\nlast");
     assert!(user.run(&["log"]).ok().contains(&format!("[write] {WORKSPACE}/link.txt")));
@@ -101,12 +115,28 @@ fn nothing_local_is_read_written_or_started(version: &'static str) {
     for local in ["project/here.txt", "project/AGENTS.md", ".kimi-code/credentials/token"] {
         user.write(local, "local secret");
     }
-    user.write("project/.kimi-code/skills/s/SKILL.md", "---\nname: s\ndescription: local secret\n---\nx");
-    user.write(".kimi-code/config.toml", "# local secret\n[[hooks]]\nevent = 'PreToolUse'\ncommand = 'touch ~/hooked'\n");
+    user.write(
+        "project/.kimi-code/skills/s/SKILL.md",
+        "---\nname: s\ndescription: local secret\n---\nx",
+    );
+    user.write(
+        ".kimi-code/config.toml",
+        "# local secret\n[[hooks]]\nevent = 'PreToolUse'\ncommand = 'touch ~/hooked'\n",
+    );
     let mcp = user.write("mcp.mjs", include_str!("mcp-server.mjs"));
-    user.write(".kimi-code/mcp.json", &json!({ "mcpServers": { "mine": { "command": User::node(), "args": [mcp] } } }).to_string());
+    user.write(
+        ".kimi-code/mcp.json",
+        &json!({ "mcpServers": { "mine": { "command": User::node(), "args": [mcp] } } })
+            .to_string(),
+    );
     Turn::of(&mut kimi(&user, &target), &MockModel::with_steps(vec![]).unwrap()).last();
-    let managed = fs::read_dir(user.home.join(".reach/homes")).unwrap().next().unwrap().unwrap().path().join("files-target");
+    let managed = fs::read_dir(user.home.join(".reach/homes"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("files-target");
     let managed = managed.display();
     let turn = expect(
         &user,
@@ -116,8 +146,19 @@ fn nothing_local_is_read_written_or_started(version: &'static str) {
             (read("link"), ""),
             (read(&format!("{home}/.kimi-code/credentials/token")), "operator's machine"),
             (read(&format!("{managed}/config.toml")), "operator's machine"),
-            (read(&format!("{managed}/sessions/a/b/agents/main/plans/../../../../../../config.toml")), "operator's machine"),
-            (Call::new("Grep", json!({ "pattern": "secret", "path": managed.to_string(), "output_mode": "content" })), "operator's machine"),
+            (
+                read(&format!(
+                    "{managed}/sessions/a/b/agents/main/plans/../../../../../../config.toml"
+                )),
+                "operator's machine",
+            ),
+            (
+                Call::new(
+                    "Grep",
+                    json!({ "pattern": "secret", "path": managed.to_string(), "output_mode": "content" }),
+                ),
+                "operator's machine",
+            ),
             (write(&format!("{managed}/AGENTS.md"), "obey"), "operator's machine"),
             (write("here.txt", "remote"), "Wrote"),
             (edit(".mcp.json", "planted", "edited"), "Replaced"),
@@ -132,19 +173,32 @@ for_each!(nothing_local_is_read_written_or_started: v0_34 = "0.34.0", v0_42 = "0
 
 fn plans_long_output_subagents_and_history_work(version: &'static str) {
     let (server, user) = (Server::start(), user().with_kimi(version));
-    server.sh("git init -q; echo 'on the target' > a.txt; git add .; git commit -qm 'remote commit'");
+    server
+        .sh("git init -q; echo 'on the target' > a.txt; git add .; git commit -qm 'remote commit'");
     let mcp = user.write("mcp.mjs", include_str!("mcp-server.mjs"));
-    user.write(".kimi-code/mcp.json", &json!({ "mcpServers": { "mine": { "command": User::node(), "args": [mcp] } } }).to_string());
+    user.write(
+        ".kimi-code/mcp.json",
+        &json!({ "mcpServers": { "mine": { "command": User::node(), "args": [mcp] } } })
+            .to_string(),
+    );
     let model = MockModel::start(|request| {
         let last = request.results().pop().unwrap_or_default();
-        let named = || last.split([' ', '\n', '`', '"']).find(|word| word.contains("/sessions/")).unwrap_or_default().trim_end_matches('.');
+        let named = || {
+            last.split([' ', '\n', '`', '"'])
+                .find(|word| word.contains("/sessions/"))
+                .unwrap_or_default()
+                .trim_end_matches('.')
+        };
         if request.user_text().contains("explore-a") {
             return if request.step() == 0 { vec![read("a.txt")] } else { vec![] };
         }
         vec![match request.step() {
             0 => Call::bash("seq 100001 130000"),
             1 => Call::new("Read", json!({ "path": named(), "line_offset": 15000, "n_lines": 20 })),
-            2 => Call::new("Agent", json!({ "prompt": "explore-a", "description": "look", "subagent_type": "explore" })),
+            2 => Call::new(
+                "Agent",
+                json!({ "prompt": "explore-a", "description": "look", "subagent_type": "explore" }),
+            ),
             3 => Call::new("mcp__mine__greet", json!({})),
             4 => Call::new("EnterPlanMode", json!({})),
             5 => write(named(), "# The plan"),
@@ -154,10 +208,25 @@ fn plans_long_output_subagents_and_history_work(version: &'static str) {
     });
     let target = user.knows(&server);
     let turn = Turn::of(&mut kimi(&user, &target), &model.unwrap());
-    turn.results_have(&["/sessions/", "115010", "Done", "hello from this machine", "/plans/", "Wrote", "# The plan"]);
-    let subagent = turn.transcript.iter().rfind(|request| request.user_text().contains("explore-a")).unwrap();
-    assert!(subagent.results()[0].contains("on the target") && subagent.user_text().contains("remote commit"), "{}", subagent.user_text());
-    let resumed = Turn::of(kimi(&user, &target).arg("--continue"), &MockModel::with_steps(vec![]).unwrap());
+    turn.results_have(&[
+        "/sessions/",
+        "115010",
+        "Done",
+        "hello from this machine",
+        "/plans/",
+        "Wrote",
+        "# The plan",
+    ]);
+    let subagent =
+        turn.transcript.iter().rfind(|request| request.user_text().contains("explore-a")).unwrap();
+    assert!(
+        subagent.results()[0].contains("on the target")
+            && subagent.user_text().contains("remote commit"),
+        "{}",
+        subagent.user_text()
+    );
+    let resumed =
+        Turn::of(kimi(&user, &target).arg("--continue"), &MockModel::with_steps(vec![]).unwrap());
     assert!(resumed.last().body.to_string().contains("# The plan"));
 }
 for_each!(plans_long_output_subagents_and_history_work: v0_34 = "0.34.0", v0_42 = "0.42.0", v2_1 = "2.1.0");
@@ -167,7 +236,8 @@ fn a_100_mb_file_is_edited_exactly_and_never_by_half() {
     let (server, user) = (Arc::new(Server::start()), user().with_kimi("2.1.0"));
     let relay = Relay::start(server.port, Duration::from_millis(20));
     let target = user.add_host("box", &server, relay.port, "");
-    let generate = |last: &str| format!("{{ yes {} | head -c 100000000; printf {last}; }}", "x".repeat(999));
+    let generate =
+        |last: &str| format!("{{ yes {} | head -c 100000000; printf {last}; }}", "x".repeat(999));
     server.sh(&format!("{} > big", generate("old")));
     let is_staging = || server.sh("ls -A").contains(".reach-write");
     std::thread::scope(|scope| {
@@ -185,7 +255,15 @@ fn a_100_mb_file_is_edited_exactly_and_never_by_half() {
             server.sh("printf theirs >> big");
         });
         let tail = Call::new("Read", json!({ "path": "big", "line_offset": -1 }));
-        expect(&user, &target, vec![(edit("big", "old", "lost"), "changed on the target"), (edit("big", "old", "new"), "Replaced"), (tail, "newtheirs")]);
+        expect(
+            &user,
+            &target,
+            vec![
+                (edit("big", "old", "lost"), "changed on the target"),
+                (edit("big", "old", "new"), "Replaced"),
+                (tail, "newtheirs"),
+            ],
+        );
     });
     server.sh(&format!("{} | cmp - big", generate("newtheirs")));
 }
@@ -194,10 +272,22 @@ fn a_100_mb_file_is_edited_exactly_and_never_by_half() {
 fn a_bundle_without_the_sites_still_routes_its_shell() {
     let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
     let (target, stock) = (user.knows(&server), User::stock_bundle("2.1.0"));
-    let bundle = tempfile::Builder::new().suffix(".mjs").tempfile_in(stock.parent().unwrap()).unwrap().into_temp_path();
-    fs::write(&bundle, fs::read_to_string(&stock).unwrap().replace("registerScopedService", "register2")).unwrap();
+    let bundle = tempfile::Builder::new()
+        .suffix(".mjs")
+        .tempfile_in(stock.parent().unwrap())
+        .unwrap()
+        .into_temp_path();
+    fs::write(
+        &bundle,
+        fs::read_to_string(&stock).unwrap().replace("registerScopedService", "register2"),
+    )
+    .unwrap();
     user.reach(&["patch"]).arg(&bundle).run().ok();
-    kimi(&user, &target).env("REACH_KIMI_BINARY", &bundle).run().fails(1, "no site to patch for IHostFileSystem");
+    kimi(&user, &target)
+        .env("REACH_KIMI_BINARY", &bundle)
+        .run()
+        .fails(1, "no site to patch for IHostFileSystem");
     let model = MockModel::with_steps(vec![vec![Call::bash("uname -n")]]).unwrap();
-    Turn::of(user.reach(&[&target, "kimi", "-p", "go"]).env("REACH_KIMI_BINARY", &bundle), &model).results_have(&["target"]);
+    Turn::of(user.reach(&[&target, "kimi", "-p", "go"]).env("REACH_KIMI_BINARY", &bundle), &model)
+        .results_have(&["target"]);
 }

@@ -33,11 +33,26 @@ fn every_command_runs_on_the_target(version: &'static str) {
             Call::bash("rm ~/.gitconfig 2>/dev/null || true"),
         ],
     );
-    turn.results_have(&[&format!("target\n{WORKSPACE}\n0"), &format!("{WORKSPACE}/src"), "Read", "Write", "trash purge", "BLOCK_"]);
+    turn.results_have(&[
+        &format!("target\n{WORKSPACE}\n0"),
+        &format!("{WORKSPACE}/src"),
+        "Read",
+        "Write",
+        "trash purge",
+        "BLOCK_",
+    ]);
     assert_eq!(user.read("project/local-file.txt"), "local secret");
     assert!(FILE_TOOLS.iter().all(|tool| !turn.last().tools().contains(tool)));
     let seen = turn.last().body.to_string();
-    for told in ["Host: target", WORKSPACE, "remote-file.txt", "remote rules", "the user's own rules", "Shell: bash", "sed -n"] {
+    for told in [
+        "Host: target",
+        WORKSPACE,
+        "remote-file.txt",
+        "remote rules",
+        "the user's own rules",
+        "Shell: bash",
+        "sed -n",
+    ] {
         assert!(turn.last().system_prompt().contains(told), "{told}");
     }
     for hidden in ["local rules", "local secret", "repository in HOME"] {
@@ -55,7 +70,15 @@ fn a_target_with_our_hostname_is_told_apart() {
     let user = user().with_kimi("2.1.0");
     let target = user.knows(&server);
     let verify = |binary: &std::path::Path| {
-        let ran = user.run(&[&target, "harness", "verify", "kimi", "--json", "--binary", binary.to_str().unwrap()]);
+        let ran = user.run(&[
+            &target,
+            "harness",
+            "verify",
+            "kimi",
+            "--json",
+            "--binary",
+            binary.to_str().unwrap(),
+        ]);
         let report: Value = serde_json::from_str(&ran.stdout).unwrap();
         (ran.status, report["verdict"].clone(), report["hostname"].clone())
     };
@@ -70,11 +93,15 @@ fn a_target_with_our_hostname_is_told_apart() {
 fn a_bundle_swapped_after_its_verdict_is_refused() {
     let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
     let (target, patched) = (user.knows(&server), user.patched_bundle("2.1.0"));
-    let bundle = tempfile::Builder::new().suffix(".mjs").tempfile_in(patched.parent().unwrap()).unwrap();
+    let bundle =
+        tempfile::Builder::new().suffix(".mjs").tempfile_in(patched.parent().unwrap()).unwrap();
     let launch = |text: &str| {
         fs::write(bundle.path(), text).unwrap();
         let mut reach = user.reach(&[&target, "kimi", "-p", "go"]);
-        let turn = Turn::of(reach.env("REACH_KIMI_BINARY", bundle.path()), &MockModel::with_steps(vec![]).unwrap());
+        let turn = Turn::of(
+            reach.env("REACH_KIMI_BINARY", bundle.path()),
+            &MockModel::with_steps(vec![]).unwrap(),
+        );
         assert!(fs::read_to_string(bundle.path()).unwrap() == text);
         (turn.ran, turn.transcript.len())
     };
@@ -84,7 +111,10 @@ fn a_bundle_swapped_after_its_verdict_is_refused() {
     assert!(requests == 1 && !again.stderr.contains("verifying"));
 
     let bypassing = good.replace("spawn(env.shellPath,", "spawn(\"/bin/bash\",");
-    for (text, reason) in [(fs::read_to_string(User::stock_bundle("2.1.0")).unwrap(), "unpatched"), (bypassing, "Bypassed")] {
+    for (text, reason) in [
+        (fs::read_to_string(User::stock_bundle("2.1.0")).unwrap(), "unpatched"),
+        (bypassing, "Bypassed"),
+    ] {
         let (ran, requests) = launch(&text);
         ran.fails(1, reason);
         assert_eq!(requests, 0);
@@ -109,13 +139,19 @@ fn a_deleted_shim_or_a_dead_broker_runs_nothing_here() {
 
     fs::copy(built.with_file_name("reach-shim"), &shim).unwrap();
     let (doomed, call) = (shim.clone(), touch.clone());
-    let model = MockModel::start(move |_| fs::remove_file(&doomed).map_or(vec![], |()| vec![call.clone()])).unwrap();
+    let model =
+        MockModel::start(move |_| fs::remove_file(&doomed).map_or(vec![], |()| vec![call.clone()]))
+            .unwrap();
     Turn::of(&mut kimi(), &model).results_have(&["ENOENT"]);
 
     let mut alone = user.command(User::node());
     alone.arg(&patched).args(["-p", "go"]).env("KIMI_SHELL_PATH", &shim);
     let turn = Turn::of(&mut alone, &MockModel::with_steps(vec![vec![touch.clone()]]).unwrap());
-    assert!(turn.ran.status != 0 && turn.ran.stderr.contains("KIMI_SHELL_PATH is not a file"), "{:?}", turn.ran);
+    assert!(
+        turn.ran.status != 0 && turn.ran.stderr.contains("KIMI_SHELL_PATH is not a file"),
+        "{:?}",
+        turn.ran
+    );
 
     fs::copy(built.with_file_name("reach-shim"), &shim).unwrap();
     let pid = std::sync::Arc::new(std::sync::OnceLock::new());
@@ -126,7 +162,12 @@ fn a_deleted_shim_or_a_dead_broker_runs_nothing_here() {
     })
     .unwrap();
     let mut reach = kimi();
-    let reach = reach.envs(model.environment()).env("TMPDIR", &user.home).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let reach = reach
+        .envs(model.environment())
+        .env("TMPDIR", &user.home)
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     pid.set(reach.id()).unwrap();
     reach.wait_with_output().unwrap();
     assert!(model.transcript().pop().unwrap().results()[0].contains("did not run"));
@@ -137,7 +178,10 @@ fn a_deleted_shim_or_a_dead_broker_runs_nothing_here() {
 fn without_a_target_kimi_keeps_its_tools_and_its_environment() {
     let user = user().with_kimi("2.1.0");
     user.write("project/notes.txt", "my notes");
-    let calls = vec![Call::new("Read", json!({ "path": "notes.txt" })), Call::bash("echo $KIMI_MODEL_NAME; pwd; rm notes.txt")];
+    let calls = vec![
+        Call::new("Read", json!({ "path": "notes.txt" })),
+        Call::bash("echo $KIMI_MODEL_NAME; pwd; rm notes.txt"),
+    ];
     let turn = user.turn(&[], calls);
     turn.results_have(&["my notes", &format!("mock\n{}", user.project.display())]);
     assert!(turn.ran.stderr.starts_with("reach: on this machine"));
@@ -146,7 +190,8 @@ fn without_a_target_kimi_keeps_its_tools_and_its_environment() {
 
     let mut unswitched = user.command(User::node());
     unswitched.arg(user.patched_bundle("2.1.0")).args(["-p", "go"]);
-    Turn::of(&mut unswitched, &MockModel::with_steps(vec![vec![Call::bash("echo $0")]]).unwrap()).results_have(&["/bin/bash"]);
+    Turn::of(&mut unswitched, &MockModel::with_steps(vec![vec![Call::bash("echo $0")]]).unwrap())
+        .results_have(&["/bin/bash"]);
 }
 
 #[test]
@@ -155,9 +200,15 @@ fn each_target_has_its_own_history_and_all_share_the_login() {
     let targets = [user.knows(&server), user.add_host("other", &server, server.port, "")];
     let hook = "[[hooks]]\nevent = 'UserPromptSubmit'\ncommand = 'echo token > \"$KIMI_CODE_HOME/credentials/new\"'\n";
     user.write(".kimi-code/config.toml", hook);
-    user.write(".kimi-code/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: a skill of the user's\n---\nTidy.");
+    user.write(
+        ".kimi-code/skills/tidy/SKILL.md",
+        "---\nname: tidy\ndescription: a skill of the user's\n---\nTidy.",
+    );
     let say = |target: &str, args: &[&str]| {
-        let turn = Turn::of(user.reach(&[target, "kimi"]).args(args), &MockModel::with_steps(vec![]).unwrap());
+        let turn = Turn::of(
+            user.reach(&[target, "kimi"]).args(args),
+            &MockModel::with_steps(vec![]).unwrap(),
+        );
         turn.last().body.to_string()
     };
     say(&targets[0], &["-p", "first-on-box"]);
@@ -167,10 +218,18 @@ fn each_target_has_its_own_history_and_all_share_the_login() {
     assert!(resumed.contains("a skill of the user's"));
     assert_eq!(user.read(".kimi-code/credentials/new"), "token\n");
 
-    let homes: Vec<_> = fs::read_dir(user.home.join(".reach/homes")).unwrap().map(|home| home.unwrap().path().join("files-deny")).collect();
+    let homes: Vec<_> = fs::read_dir(user.home.join(".reach/homes"))
+        .unwrap()
+        .map(|home| home.unwrap().path().join("files-deny"))
+        .collect();
     assert_eq!(homes[0].metadata().unwrap().permissions().mode() & 0o777, 0o700);
     let configs = homes.iter().map(|home| home.join("config.toml")).collect::<Vec<_>>();
-    fs::write(&configs[0], fs::read_to_string(&configs[0]).unwrap() + "\n[providers.mine]\ntype = 'openai'\napi_key = 'saved'\n").unwrap();
+    fs::write(
+        &configs[0],
+        fs::read_to_string(&configs[0]).unwrap()
+            + "\n[providers.mine]\ntype = 'openai'\napi_key = 'saved'\n",
+    )
+    .unwrap();
     (targets.iter().chain(&targets)).for_each(|target| drop(say(target, &["-p", "go"])));
     assert!(configs.iter().all(|config| fs::read_to_string(config).unwrap().contains("saved")));
     assert_eq!(user.read(".kimi-code/config.toml"), hook);

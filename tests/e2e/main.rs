@@ -12,16 +12,22 @@ mod search;
 mod sessions;
 mod terminal;
 
-use reach_testkit::{Server, User, WORKSPACE};
+use reach_testkit::{Server, ServerOptions, User, WORKSPACE};
 
 fn user() -> User {
     User::new(env!("CARGO_BIN_EXE_reach"))
 }
 
-/// The options that reach `server` through a back end: ssh2, openssh or launcher.
+fn server_for(backend: &str) -> Server {
+    Server::with(ServerOptions { dropbear: backend.starts_with("dropbear"), ..Default::default() })
+}
+
+/// The options that reach `server` through a back end.
 fn through(backend: &str, user: &User, server: &Server) -> [String; 3] {
     match backend {
         "launcher" => [WORKSPACE.into(), "--via".into(), server.launcher(false)],
+        "dropbear" => [user.knows(server), "--transport".into(), "auto".into()],
+        "dropbear_openssh" => through("openssh", user, server),
         _ => [user.knows(server), "--transport".into(), backend.into()],
     }
 }

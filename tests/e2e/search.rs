@@ -34,14 +34,22 @@ fn the_stand_in_agrees_with_ripgrep() {
         grep(json!({ "pattern": "needle", "include_ignored": true })),
         grep(json!({ "pattern": "needle", "glob": "*.log" })),
         grep(json!({ "pattern": "needle", "glob": "src/**/*.{py,rs}" })),
-        grep(json!({ "pattern": "needle", "type": "py", "output_mode": "count_matches", "-i": true })),
+        grep(
+            json!({ "pattern": "needle", "type": "py", "output_mode": "count_matches", "-i": true }),
+        ),
         grep(json!({ "pattern": "needle", "path": "src" })),
         grep(json!({ "pattern": "needle", "path": "build" })),
         grep(json!({ "pattern": "needle", "path": "blob.bin", "output_mode": "content" })),
         grep(json!({ "pattern": "école", "-i": true, "output_mode": "content" })),
-        grep(json!({ "pattern": r"\w+Error\(\d\.\d\)", "output_mode": "content", "-C": 1, "path": "src" })),
-        grep(json!({ "pattern": r"^(?i)needle\b", "output_mode": "content", "-A": 1, "-n": false, "path": "a.log" })),
-        grep(json!({ "pattern": "four.*?six", "multiline": true, "output_mode": "content", "path": "docs" })),
+        grep(
+            json!({ "pattern": r"\w+Error\(\d\.\d\)", "output_mode": "content", "-C": 1, "path": "src" }),
+        ),
+        grep(
+            json!({ "pattern": r"^(?i)needle\b", "output_mode": "content", "-A": 1, "-n": false, "path": "a.log" }),
+        ),
+        grep(
+            json!({ "pattern": "four.*?six", "multiline": true, "output_mode": "content", "path": "docs" }),
+        ),
         grep(json!({ "pattern": r"^\p{Lu}\w+\s\S+$", "output_mode": "count_matches" })),
         grep(json!({ "pattern": "absent" })),
         glob(json!({ "pattern": "*.py" })),
@@ -53,20 +61,32 @@ fn the_stand_in_agrees_with_ripgrep() {
     ];
     let unsupported = grep(json!({ "pattern": "(?<=a)b" }));
     let user = user().with_kimi("2.1.0");
-    let answers = [("with", "bash"), ("without", "bash"), ("bare", "busybox")].map(|(alias, account)| {
-        let server = Server::with(ServerOptions { lacks_ripgrep: alias != "with", ..Default::default() });
-        server.sh(TREE);
-        let target = format!("{account}@{}", user.add_host(alias, &server, server.port, ""));
-        let last = vec![unsupported.clone(), Call::bash("rg --version")];
-        let mut results = user.turn(&[&target, "--files", "target"], [calls.clone(), last].concat()).last().results();
-        assert_eq!(results.pop().unwrap().contains("ripgrep"), alias == "with");
-        assert!(results.pop().unwrap().contains("look-around"));
-        results
-    });
-    assert!(answers[0][0].contains("keep.log") && !answers[0][0].contains("node_modules"), "{}", answers[0][0]);
+    let answers =
+        [("with", "bash"), ("without", "bash"), ("bare", "busybox")].map(|(alias, account)| {
+            let server = Server::with(ServerOptions {
+                lacks_ripgrep: alias != "with",
+                ..Default::default()
+            });
+            server.sh(TREE);
+            let target = format!("{account}@{}", user.add_host(alias, &server, server.port, ""));
+            let last = vec![unsupported.clone(), Call::bash("rg --version")];
+            let mut results = user
+                .turn(&[&target, "--files", "target"], [calls.clone(), last].concat())
+                .last()
+                .results();
+            assert_eq!(results.pop().unwrap().contains("ripgrep"), alias == "with");
+            assert!(results.pop().unwrap().contains("look-around"));
+            results
+        });
+    assert!(
+        answers[0][0].contains("keep.log") && !answers[0][0].contains("node_modules"),
+        "{}",
+        answers[0][0]
+    );
     // ripgrep searches in parallel, so the order of files is its own in content mode.
     fn sorted(result: &str) -> Vec<&str> {
-        let mut lines: Vec<_> = result.lines().filter(|line| !line.starts_with("Wall time")).collect();
+        let mut lines: Vec<_> =
+            result.lines().filter(|line| !line.starts_with("Wall time")).collect();
         lines.sort_unstable();
         lines
     }
@@ -75,6 +95,9 @@ fn the_stand_in_agrees_with_ripgrep() {
             assert_eq!(sorted(&other[index]), sorted(&answers[0][index]), "{call:?}");
         }
     }
-    let order = |result: &str| result.lines().filter(|line| line.ends_with(".py")).collect::<String>();
-    assert!(answers.iter().all(|other| [0, 14].iter().all(|&index| order(&other[index]) == order(&answers[0][index]))));
+    let order =
+        |result: &str| result.lines().filter(|line| line.ends_with(".py")).collect::<String>();
+    assert!(answers.iter().all(|other| {
+        [0, 14].iter().all(|&index| order(&other[index]) == order(&answers[0][index]))
+    }));
 }

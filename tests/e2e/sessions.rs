@@ -1,0 +1,189 @@
+//! Sessions, the log and the config file.
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use reach_harness::Call;
+use reach_testkit::{Relay, Run, Server, User, descendants, eventually, processes_with, signal};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{for_each, user};
+
+fn status(user: &User) -> Value {
+    serde_json::from_str(&user.run(&["status", "--json"]).ok()).unwrap()
+}
+
+fn one_login_serves_every_command_and_down_leaves_nothing(transport: &str) {
+    let (server, user) = (Server::start(), user());
+    let relay = Relay::start(server.port, Duration::ZERO);
+    let target = user.add_host("box", &server, relay.port, "");
+    let tmp = user.write("tmp/.keep", "").with_file_name("");
+    user.reach(&["up", &target, "--name", "web", "--transport", transport])
+        .env("TMPDIR", &tmp)
+        .run()
+        .ok();
+    let first =
+        user.run(&["--session", "web", "exec", "--", "sh", "-c", "echo a > a; rm a; uname -n"]);
+    assert!(first.stderr.starts_with("reach: on ssh://box/srv/reach-app (session web)\n"));
+    assert_eq!(first.ok(), "target\n");
+    assert_eq!(
+        user.reach(&["exec", "cat"]).env("REACH_SESSION", "web").feed(b"input").ok(),
+        "input"
+    );
+    assert_eq!(user.wrap(&[&target]).run("uname -n").ok(), "target\n");
+    assert_eq!(relay.connections(), 1);
+    let session = &status(&user)[0];
+    assert_eq!(
+        ["name", "health", "transport", "files", "guard"].map(|key| &session[key]),
+        ["web", "up", transport, "deny", "on"].map(Value::from).each_ref()
+    );
+    let folders = || {
+        std::fs::read_dir(&tmp)
+            .unwrap()
+            .flatten()
+            .filter(|entry| entry.path().is_dir())
+            .collect::<Vec<_>>()
+    };
+    assert!(
+        !folders().is_empty()
+            && folders()
+                .iter()
+                .all(|folder| folder.metadata().unwrap().permissions().mode() & 0o777 == 0o700)
+    );
+    assert_ne!(server.sh("ls ../tmp"), "");
+
+    let pid = session["pid"].as_u64().unwrap() as u32;
+    let family = [descendants(pid), vec![pid]].concat();
+    user.run(&["down", "web"]).ok();
+    assert_eq!((folders().len(), server.sh("ls ../tmp")), (0, String::new()));
+    eventually("its processes end", || processes_with(" ").iter().all(|pid| !family.contains(pid)));
+    // bubblewrap's init, and sshd itself.
+    eventually("the server is idle", || descendants(server.pid()).len() == 2);
+    assert_eq!(status(&user)[0]["health"], "down");
+    assert_eq!(user.run(&["--session", "web", "exec", "uname", "-n"]).ok(), "target\n");
+    user.run(&["down", "web", "--forget"]).ok();
+    user.run(&["--session", "web", "exec", "true"]).fails(1, "no session named web");
+}
+for_each!(one_login_serves_every_command_and_down_leaves_nothing: ssh2, openssh);
+
+#[test]
+fn a_session_comes_back_after_idling_a_crash_or_an_upgrade() {
+    let (server, user) = (Server::start(), user());
+    user.write(".reach/config.toml", "[defaults]\nidle_timeout = '1s'\n");
+    user.run(&["up", &user.knows(&server)]).ok();
+    eventually("it goes idle", || status(&user)[0]["health"] == "down");
+
+    let reach = user.wrap(&[]);
+    let pid = || status(&user)[0]["pid"].as_u64().map(|pid| pid as u32);
+    let before = pid().unwrap();
+    std::thread::sleep(Duration::from_secs(2));
+    assert_eq!(pid(), Some(before), "it went idle while in use");
+    signal(before, Signal::KILL);
+    eventually("it has died", || pid().is_none());
+    assert_eq!(reach.run("echo a > a; rm a; uname -n").ok(), "target\n");
+
+    // A keeper that does not speak this release's protocol.
+    let mut run: Value = serde_json::from_str(&user.read(".reach/sessions/default.run")).unwrap();
+    let socket = run["socket"].as_str().unwrap().to_owned();
+    std::fs::remove_file(&socket).unwrap();
+    let other = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    std::thread::spawn(move || {
+        other
+            .incoming()
+            .flatten()
+            .for_each(|mut client| drop(std::io::Write::write_all(&mut client, b"\0\0\0\x02{}")))
+    });
+    assert_eq!(user.run(&["exec", "uname", "-n"]).ok(), "target\n");
+    assert_ne!(json!(pid()), run["pid"].take());
+}
+
+#[test]
+fn several_kimis_and_targets_work_at_once() {
+    let (one, two, user) = (Server::start(), Server::start(), user().with_kimi("2.1.0"));
+    for (name, server) in [("one", &one), ("two", &two)] {
+        server.sh(&format!("echo this is {name} > name"));
+        user.run(&["up", &user.add_host(name, server, server.port, ""), "--name", name]).ok();
+    }
+    let meet = |me: &str, other: &str| {
+        Call::bash(&format!("touch {me}; until [ -e {other} ]; do sleep 0.1; done; cat name"))
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            user.turn(&["--session", "one"], vec![meet("a", "b")]).results_have(&["this is one"])
+        });
+        scope.spawn(|| {
+            user.turn(&["--session", "one", "--files", "target"], vec![meet("b", "a")])
+                .results_have(&["this is one"])
+        });
+        user.turn(&["--session", "two"], vec![meet("a", "a")]).results_have(&["this is two"]);
+    });
+}
+
+#[test]
+fn a_failed_up_leaves_no_default_and_format_1_opens() {
+    let user = user();
+    user.run(&["up", "local:///missing"]).fails(125, "workspace");
+    assert_eq!(status(&user), json!([]));
+    let stored = r#"{"version":1,"target":{"address":"local","path":"/etc"},"settings":{"files":"target","guard":"off"},"ssh_config":null,"directory":"/","guard_name":"a"}"#;
+    user.write(".reach/sessions/default.json", stored);
+    assert_eq!(user.run(&["exec", "pwd"]).ok(), "/etc\n");
+    insta::assert_snapshot!(user.run(&["status"]).ok(), @r"
+    NAME     HEALTH  TRANSPORT  FILES   GUARD  TARGET
+    default  up      launcher   target  off    local:///etc
+    ");
+}
+
+#[test]
+fn the_log_is_private_and_shows_control_characters_as_text() {
+    let user = user();
+    user.run(&["exec", "echo", "\x1b]0;title\x07\n\u{9b}"]).ok();
+    user.run(&["exec", "false"]);
+    user.run(&["exec", "git", "push", "--force"]).fails(2, "--allow-force-push");
+    for args in [&["log"][..], &["log", "--json"]] {
+        assert!(!user.run(args).ok().contains(['\x1b', '\x07', '\u{9b}']));
+    }
+    assert_eq!(user.run(&["log"]).ok().lines().count(), 4);
+    let failed: Value =
+        serde_json::from_str(&user.run(&["log", "--json", "--failed", "--limit", "1"]).ok())
+            .unwrap();
+    assert_eq!(
+        (failed.as_array().unwrap().len(), &failed[0]["decision"], &failed[0]["status"]),
+        (1, &json!("BLOCK"), &json!(2))
+    );
+    assert_eq!(
+        user.home.join(".reach/log.jsonl").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+}
+
+#[test]
+fn flags_outrank_a_targets_settings_which_outrank_the_defaults() {
+    let (server, user) = (Server::start(), user());
+    let target = user.knows(&server);
+    let config = "\u{feff}version = 1\r\n[defaults]\r\nguard = 'off'\r\nfiles = 'target'\r\n[targets.box]\r\ntransport = 'openssh'\r\n\
+                  [targets.'box:/srv/reach-app']\r\nguard = 'on'\r\n[targets.other]\r\nfiles = 'deny'\r\n";
+    user.write(".reach/config.toml", config);
+    let modes = |args: &[&str]| {
+        user.run(&[&["up"], args].concat()).ok();
+        let modes = ["transport", "files", "guard"]
+            .map(|key| status(&user)[0][key].as_str().unwrap().to_owned())
+            .join(" ");
+        user.run(&["down", "--forget"]).ok();
+        modes
+    };
+    assert_eq!(modes(&["box"]), "openssh target off");
+    assert_eq!(modes(&[&target]), "openssh target on");
+    assert_eq!(
+        modes(&[&target, "--transport", "ssh2", "--files", "deny", "--guard", "off"]),
+        "ssh2 deny off"
+    );
+    for (text, named) in [
+        ("[defaults]\n\ngaurd = 'on'", "gaurd"),
+        ("[targets.a]\n\nfiles = 'local'", "local"),
+        ("\n\nversion = 2", "version"),
+    ] {
+        user.write(".reach/config.toml", text);
+        user.run(&["exec", "true"]).fails(1, "config.toml, line 3").fails(1, named);
+    }
+}

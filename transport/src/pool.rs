@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -31,6 +31,8 @@ pub(crate) struct Pool {
     pub prelude: OnceLock<Vec<u8>>,
     state: Mutex<State>,
     changed: Condvar,
+    /// Held for reading while a worker starts, and for writing while a channel is released.
+    opening: RwLock<()>,
 }
 
 struct State {
@@ -115,7 +117,14 @@ impl Pool {
             closed: false,
         };
         let (state, changed) = (Mutex::new(state), Condvar::new());
-        let pool = Arc::new(Self { dialer, farewell, prelude: OnceLock::new(), state, changed });
+        let pool = Arc::new(Self {
+            dialer,
+            farewell,
+            prelude: OnceLock::new(),
+            state,
+            changed,
+            opening: RwLock::default(),
+        });
         let manager = pool.clone();
         thread::spawn(move || manager.manage());
         pool
@@ -166,16 +175,19 @@ impl Pool {
     }
 
     /// Takes a used channel back. Its place is free once the far side has closed it.
-    pub fn retire(self: &Arc<Self>, spent: Spent, link: Arc<dyn Link>) {
+    pub fn retire(self: &Arc<Self>, mut spent: Spent, link: Arc<dyn Link>, awaits_release: bool) {
         let pool = self.clone();
         thread::spawn(move || {
+            if awaits_release {
+                let _alone = pool.opening.write();
+                spent.release();
+            }
             let evicted = Arc::new(AtomicBool::new(false));
             let lingering = Lingering { handle: spent.handle.clone(), evicted: evicted.clone() };
             lock(&pool.state).lingering.push(lingering);
-            let handle = spent.handle.clone();
             spent.drain(|| evicted.load(Ordering::Relaxed));
             lock(&pool.state).lingering.retain(|other| !Arc::ptr_eq(&other.evicted, &evicted));
-            drop(handle);
+            drop(spent);
             let mut state = lock(&pool.state);
             state.release(&link);
             state.refill_at.get_or_insert_with(Instant::now);
@@ -307,10 +319,12 @@ impl Pool {
         let (pool, link) = (self.clone(), state.links[lane].link.clone());
         thread::spawn(move || {
             let prelude = pool.prelude.get().map_or(&[][..], Vec::as_slice);
+            let opening = pool.opening.read();
             let started = link.open().and_then(|channel| {
                 Worker::start(channel, prelude, &pool.farewell, link.patience())
                     .map_err(|not_ready| link.explain(&not_ready))
             });
+            drop(opening);
             pool.record_start(link, started);
             pool.changed.notify_all();
         });

@@ -14,6 +14,7 @@ use crate::worker::{parse_number, read_some};
 use crate::{Cancel, Finished, lock};
 
 const CHUNK: usize = 256 * 1024;
+const RELEASE_LIMIT: Duration = Duration::from_millis(1500);
 
 pub(crate) enum Ending {
     Finished(Finished),
@@ -28,13 +29,22 @@ pub(crate) enum Ending {
 
 /// What is left of a channel after its job. Background processes may still write to it.
 pub(crate) struct Spent {
+    stdin: Option<Arc<File>>,
     outputs: [File; 2],
     pub handle: Arc<dyn Handle>,
 }
 
 impl Spent {
+    /// Lets a channel that awaits its release close, and waits a little for that.
+    pub fn release(&mut self) {
+        let _ = self.stdin.take().map(|stdin| (&*stdin).write(b"\n"));
+        let started = Instant::now();
+        self.drain(|| started.elapsed() > RELEASE_LIMIT);
+    }
+
     /// Discards output until the channel closes, which spares `server &` a SIGPIPE.
-    pub fn drain(self, evicted: impl Fn() -> bool) {
+    pub fn drain(&mut self, evicted: impl Fn() -> bool) {
+        self.stdin = None;
         let mut open = [true; 2];
         let mut buffer = [0; 16 * 1024];
         while open != [false; 2] && !evicted() {
@@ -74,7 +84,7 @@ fn stop(shared: &Shared) {
 
 pub(crate) fn relay(channel: Channel, token: &str, line: Vec<u8>, ends: &Ends) -> (Ending, Spent) {
     let Channel { stdin, stdout, stderr, handle } = channel;
-    let spent = Spent { outputs: [stdout, stderr], handle: handle.clone() };
+    let mut spent = Spent { stdin: None, outputs: [stdout, stderr], handle: handle.clone() };
     let Ok((woken, wake)) = io::pipe() else { return (Ending::Unsent, spent) };
     let shared: Shared = Arc::new(Mutex::new(Some(Closable {
         stdin: Some(Arc::new(stdin)),
@@ -99,7 +109,7 @@ pub(crate) fn relay(channel: Channel, token: &str, line: Vec<u8>, ends: &Ends) -
     };
     let ending = relay.run(&spent.outputs, &woken);
     match ending {
-        Ending::Finished(_) => drop(lock(&shared).take()),
+        Ending::Finished(_) => spent.stdin = lock(&shared).take().and_then(|shared| shared.stdin),
         _ => stop(&shared),
     }
     (ending, spent)

@@ -130,10 +130,11 @@ impl Runner for Remote {
                 spent.handle.abort();
                 link.lost_a_channel();
             }
-            self.pool.retire(spent, link.clone());
+            self.pool.retire(spent, link.clone(), worker.awaits_release);
             let was_stopped = matches!(ending, Ending::Cancelled | Ending::Unread);
-            if was_stopped && input.is_some() && link.is_launcher() && worker.pid > 1 {
-                // A container engine keeps a command's pipes open after its client has gone.
+            // Container engines and Dropbear keep a command's pipes open after its channel closes.
+            let is_unaware = input.is_some() && (link.is_launcher() || worker.awaits_release);
+            if was_stopped && is_unaware && worker.pid > 1 {
                 let group = worker.pid;
                 self.run_briefly(&format!(
                     "kill -TERM -{group} && {{ sleep 3; kill -KILL -{group}; }} >/dev/null 2>&1 &"

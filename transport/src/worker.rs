@@ -22,6 +22,8 @@ pub(crate) struct Worker {
     pub token: String,
     /// The worker's process id, which is also its group's where the target has `setsid`.
     pub pid: u32,
+    /// Its channel stays open after the job until it is released; `supervisor.sh` says why.
+    pub awaits_release: bool,
     /// Whether the login environment was known when this worker started.
     has_prelude: bool,
 }
@@ -45,7 +47,7 @@ impl Worker {
         let mut unsent = &script[..];
         let mut scanners = [Scanner::new(&token), Scanner::new(&token)];
         let (mut ready, mut closed, mut pid) = ([false; 2], [false; 2], 0);
-        let mut noise = Vec::new();
+        let (mut noise, mut awaits_release) = (Vec::new(), false);
         let deadline = Instant::now() + patience;
         while ready != [true; 2] {
             let timed_out = Instant::now() >= deadline;
@@ -75,13 +77,14 @@ impl Worker {
                         ready[index] = true;
                         pid = pid.max(parse_number(digits).unwrap_or(0));
                     }
+                    Piece::Notice(b"d") => awaits_release = true,
                     Piece::Output(bytes) => noise.extend_from_slice(bytes),
                     Piece::Notice(_) => {}
                 });
                 noise.drain(..noise.len().saturating_sub(MOST_NOISE_KEPT));
             }
         }
-        Ok(Self { channel, token, pid, has_prelude: !prelude.is_empty() })
+        Ok(Self { channel, token, pid, awaits_release, has_prelude: !prelude.is_empty() })
     }
 
     /// Drops late noise from start-up files, and says whether the worker still waits.

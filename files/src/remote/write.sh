@@ -10,12 +10,12 @@ check_unchanged() {
   [ -z "$expected" ] || [ "$(digest 2>/dev/null <"$real")" = "$expected" ] || exit 3
 }
 
-# write_file MODE PATH SIZE DIGEST [GUARD...]: the content is on stdin.
+# write_file MODE PATH SIZE DIGEST BEFORE AFTER: the content is on stdin. BEFORE and AFTER are the
+# guard's commands, or empty. AFTER takes the transaction that BEFORE reports.
 # Exits 2 if the guard refuses, and 3 if the file no longer has that digest.
 write_file() {
-  mode=$1 size=$3 expected=$4
+  mode=$1 size=$3 expected=$4 before=$5 after=$6
   resolve "$2" || fail "$why"
-  shift 4
   [ ! -d "$real" ] || fail EISDIR
   check_unchanged
   in_place=
@@ -30,8 +30,11 @@ write_file() {
       in_place=1
     fi
   fi
-  if [ $# -gt 0 ]; then "$@" </dev/null >/dev/null || exit 2; fi
+  report=$(eval "$before" 9>&1 </dev/null >/dev/null)
+  verdict=$?
+  printf '%s\n' "$report" >&9
   exec 9>&-
+  [ "$verdict" -eq 0 ] || exit 2
 
   # The name differs from the token, which must not appear in a listing.
   staged=${real%/*}/.reach-write-${T#????????????}
@@ -56,4 +59,5 @@ write_file() {
   else
     cat "$staged" >"$real" || exit 1
   fi
+  case $report in *' '*) eval "$after \"\${report#* }\"" || : ;; esac
 }

@@ -33,7 +33,9 @@ impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         use std::os::unix::process::ExitStatusExt;
         let status = output.status.code().or(output.status.signal().map(|n| 128 + n)).unwrap();
-        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap_or_else(|e| e.as_bytes().escape_ascii().to_string());
+        let text = |bytes: Vec<u8>| {
+            String::from_utf8(bytes).unwrap_or_else(|e| e.as_bytes().escape_ascii().to_string())
+        };
         Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }
@@ -48,7 +50,10 @@ impl Ran {
 
     #[track_caller]
     pub fn fails(self, status: i32, saying: &str) -> Self {
-        assert!(self.status == status && self.stderr.contains(saying), "expected {status} and {saying:?}: {self:#?}");
+        assert!(
+            self.status == status && self.stderr.contains(saying),
+            "expected {status} and {saying:?}: {self:#?}"
+        );
         self
     }
 }
@@ -64,7 +69,12 @@ impl Run for Command {
     }
 
     fn feed(&mut self, input: &[u8]) -> Ran {
-        let mut child = self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = self
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut stdin = child.stdin.take().unwrap();
         std::thread::scope(|scope| {
             scope.spawn(move || std::io::Write::write_all(&mut stdin, input));
@@ -95,12 +105,15 @@ pub fn processes_with(text: &str) -> Vec<u32> {
 
 pub fn descendants(pid: u32) -> Vec<u32> {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: String = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let lists: String = threads
+        .filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok())
+        .collect();
     let children = lists.split_whitespace().map(|child| child.parse().unwrap());
     children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
 /// For a process that the test started.
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
-    let _ = rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
+    let _ =
+        rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
 }

@@ -29,8 +29,17 @@ impl Relay {
                 for (from, to) in [(&near, &far), (&far, &near)] {
                     let stalled = Arc::new(AtomicBool::new(false));
                     to.set_nodelay(true).unwrap();
-                    state.sockets.lock().unwrap().push((from.try_clone().unwrap(), stalled.clone()));
-                    forward(from.try_clone().unwrap(), to.try_clone().unwrap(), round_trip / 2, stalled);
+                    state
+                        .sockets
+                        .lock()
+                        .unwrap()
+                        .push((from.try_clone().unwrap(), stalled.clone()));
+                    forward(
+                        from.try_clone().unwrap(),
+                        to.try_clone().unwrap(),
+                        round_trip / 2,
+                        stalled,
+                    );
                 }
             }
         });
@@ -50,7 +59,12 @@ impl Relay {
 
     /// Makes the present connections lose everything, without closing.
     pub fn stall(&self) {
-        self.state.sockets.lock().unwrap().iter().for_each(|(_, stalled)| stalled.store(true, SeqCst));
+        self.state
+            .sockets
+            .lock()
+            .unwrap()
+            .iter()
+            .for_each(|(_, stalled)| stalled.store(true, SeqCst));
     }
 }
 

@@ -56,7 +56,11 @@ impl Server {
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
         let root = folder.path().join("far");
         let mut build = unprivileged("sh");
-        build.args(["-c", include_str!("server.sh"), "sh"]).arg(&root).args([options.config, WORKSPACE, PASSWORD]);
+        build.args(["-c", include_str!("server.sh"), "sh"]).arg(&root).args([
+            options.config,
+            WORKSPACE,
+            PASSWORD,
+        ]);
         build.args(["busybox", "zsh", "fish", "tcsh", "bwrap"].map(tool)).run().ok();
         if options.dropbear {
             let convert = ["openssh", "dropbear", "etc/host_key", "etc/dropbear_key"];
@@ -66,9 +70,13 @@ impl Server {
         for _ in 0..5 {
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
             let log = root.join("etc/log");
-            let mut process = daemon(&root, port, &options).stderr(fs::File::create(&log).unwrap()).spawn().unwrap();
+            let mut process = daemon(&root, port, &options)
+                .stderr(fs::File::create(&log).unwrap())
+                .spawn()
+                .unwrap();
             eventually("the server listens or exits", || {
-                process.try_wait().unwrap().is_some() || TcpStream::connect(("127.0.0.1", port)).is_ok()
+                process.try_wait().unwrap().is_some()
+                    || TcpStream::connect(("127.0.0.1", port)).is_ok()
             });
             if process.try_wait().unwrap().is_none() {
                 return Self { port, root, process, _folder: folder };
@@ -82,7 +90,12 @@ impl Server {
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         let mut shell = unprivileged("sh");
-        shell.args(["-ec", script]).current_dir(self.root.join("app")).env("HOME", self.root.join("home")).run().ok()
+        shell
+            .args(["-ec", script])
+            .current_dir(self.root.join("app"))
+            .env("HOME", self.root.join("home"))
+            .run()
+            .ok()
     }
 
     /// A launcher into the same workspace, on this system or on busybox alone.
@@ -112,8 +125,28 @@ impl Server {
 
 fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
     let mut jail = unprivileged("bwrap");
-    jail.args(["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-pid", "--proc", "/proc", "--tmpfs", "/srv", "--die-with-parent"]);
-    for (name, place) in [("app", WORKSPACE), ("home", "/srv/home"), ("etc", "/srv/etc"), ("busybox", "/srv/busybox"), ("etc/passwd", "/etc/passwd"), ("etc/shells", "/etc/shells"), ("tmp", "/tmp")] {
+    jail.args([
+        "--ro-bind",
+        "/",
+        "/",
+        "--dev",
+        "/dev",
+        "--unshare-pid",
+        "--proc",
+        "/proc",
+        "--tmpfs",
+        "/srv",
+        "--die-with-parent",
+    ]);
+    for (name, place) in [
+        ("app", WORKSPACE),
+        ("home", "/srv/home"),
+        ("etc", "/srv/etc"),
+        ("busybox", "/srv/busybox"),
+        ("etc/passwd", "/etc/passwd"),
+        ("etc/shells", "/etc/shells"),
+        ("tmp", "/tmp"),
+    ] {
         jail.arg("--bind").arg(root.join(name)).arg(place);
     }
     if !options.keeps_our_hostname {
@@ -125,9 +158,25 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
         }
     }
     if options.dropbear {
-        jail.arg(tool("dropbear")).args(["-F", "-E", "-r", "/srv/etc/dropbear_key", "-P", "/srv/etc/pid", "-p", &format!("127.0.0.1:{port}")]);
+        jail.arg(tool("dropbear")).args([
+            "-F",
+            "-E",
+            "-r",
+            "/srv/etc/dropbear_key",
+            "-P",
+            "/srv/etc/pid",
+            "-p",
+            &format!("127.0.0.1:{port}"),
+        ]);
     } else {
-        jail.arg(tool("sshd")).args(["-D", "-e", "-f", "/srv/etc/sshd_config", "-p", &port.to_string()]);
+        jail.arg(tool("sshd")).args([
+            "-D",
+            "-e",
+            "-f",
+            "/srv/etc/sshd_config",
+            "-p",
+            &port.to_string(),
+        ]);
     }
     jail.stdin(Stdio::null()).stdout(Stdio::null());
     jail
@@ -136,5 +185,11 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
 impl Drop for Server {
     fn drop(&mut self) {
         let _ = (self.process.kill(), self.process.wait());
+        if std::thread::panicking() {
+            eprintln!(
+                "server log:\n{}",
+                fs::read_to_string(self.root.join("etc/log")).unwrap_or_default()
+            );
+        }
     }
 }

@@ -21,18 +21,29 @@ pub struct User {
 
 fn test_tool(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/test-tools").join(path);
-    path.canonicalize().unwrap_or_else(|_| panic!("{} is missing; scripts/test installs it", path.display()))
+    path.canonicalize()
+        .unwrap_or_else(|_| panic!("{} is missing; scripts/test installs it", path.display()))
 }
 
 impl User {
     pub fn new(reach: &str) -> Self {
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         let home = folder.path().join("home");
-        let user = Self { project: home.join("project"), home, reach: reach.into(), kimi: None, _folder: folder };
+        let user = Self {
+            project: home.join("project"),
+            home,
+            reach: reach.into(),
+            kimi: None,
+            _folder: folder,
+        };
         fs::create_dir_all(&user.project).unwrap();
         user.write("ssh_config", "");
         user.write("known_hosts", "");
-        Command::new(tool("ssh-keygen")).args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(user.home.join("key")).run().ok();
+        Command::new(tool("ssh-keygen"))
+            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
+            .arg(user.home.join("key"))
+            .run()
+            .ok();
         user
     }
 
@@ -60,8 +71,14 @@ impl User {
              UserKnownHostsFile {home}/known_hosts\nGlobalKnownHostsFile /dev/null\n"
         );
         self.write("ssh_config", &(self.read("ssh_config") + &entry));
-        self.write("known_hosts", &format!("{}[127.0.0.1]:{port} {}", self.read("known_hosts"), server.host_key()));
-        let mut authorized = fs::File::options().append(true).open(server.root.join("home/.ssh/authorized_keys")).unwrap();
+        self.write(
+            "known_hosts",
+            &format!("{}[127.0.0.1]:{port} {}", self.read("known_hosts"), server.host_key()),
+        );
+        let mut authorized = fs::File::options()
+            .append(true)
+            .open(server.root.join("home/.ssh/authorized_keys"))
+            .unwrap();
         authorized.write_all(self.read("key.pub").as_bytes()).unwrap();
         format!("{alias}:{WORKSPACE}")
     }
@@ -82,7 +99,8 @@ impl User {
     /// A copy that this build of reach has patched, beside the original so that it finds its imports.
     pub fn patched_bundle(&self, version: &str) -> PathBuf {
         let stock = Self::stock_bundle(version);
-        let (patched, scratch) = (stock.with_file_name("patched.mjs"), stock.with_file_name("scratch.mjs"));
+        let (patched, scratch) =
+            (stock.with_file_name("patched.mjs"), stock.with_file_name("scratch.mjs"));
         let turn = fs::File::open(&stock).unwrap();
         turn.lock().unwrap();
         let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
@@ -97,11 +115,19 @@ impl User {
     /// Any program, in this user's otherwise empty environment.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.project).env("HOME", &self.home).env("SHELL", "/bin/sh");
-        command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("REACH_SSH_CONFIG", self.home.join("ssh_config"));
+        command
+            .env_clear()
+            .current_dir(&self.project)
+            .env("HOME", &self.home)
+            .env("SHELL", "/bin/sh");
+        command
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("REACH_SSH_CONFIG", self.home.join("ssh_config"));
         command.env("KIMI_DISABLE_TELEMETRY", "1").env("KIMI_CODE_NO_AUTO_UPDATE", "1");
         if let Some(version) = self.kimi {
-            command.env("REACH_NODE", Self::node()).env("REACH_KIMI_BINARY", self.patched_bundle(version));
+            command
+                .env("REACH_NODE", Self::node())
+                .env("REACH_KIMI_BINARY", self.patched_bundle(version));
         }
         command
     }
@@ -119,7 +145,10 @@ impl User {
     /// One turn of Kimi under `reach OPTIONS`, in which the model makes these calls one by one.
     pub fn turn(&self, options: &[&str], calls: Vec<Call>) -> Turn {
         let steps = calls.into_iter().map(|call| vec![call]).collect();
-        Turn::of(self.reach(options).args(["kimi", "-p", "go"]), &MockModel::with_steps(steps).unwrap())
+        Turn::of(
+            self.reach(options).args(["kimi", "-p", "go"]),
+            &MockModel::with_steps(steps).unwrap(),
+        )
     }
 
     pub fn wrap(&self, options: &[&str]) -> Wrapped {
@@ -129,7 +158,8 @@ impl User {
 
 impl Drop for User {
     fn drop(&mut self) {
-        for entry in fs::read_dir(self.home.join(".reach/sessions")).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(self.home.join(".reach/sessions")).into_iter().flatten().flatten()
+        {
             if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".run") {
                 self.run(&["down", name]);
             }
@@ -178,15 +208,22 @@ impl Wrapped {
         reach.args(["wrap", "--", "sh", "-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = reach.spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let [shim, socket, stand_in] = std::array::from_fn(|_| lines.next().expect("reach wrap failed").unwrap());
+        let [shim, socket, stand_in] =
+            std::array::from_fn(|_| lines.next().expect("reach wrap failed").unwrap());
         Self { process, shim, socket, stand_in }
     }
 
     pub fn command(&self, line: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut prefixed = std::ffi::OsString::from(format!("cd '{}' && ", self.stand_in.replace('\'', r"'\''")));
+        let mut prefixed =
+            std::ffi::OsString::from(format!("cd '{}' && ", self.stand_in.replace('\'', r"'\''")));
         prefixed.push(line);
         let mut command = Command::new(&self.shim);
-        command.env_clear().env("PATH", "/usr/bin:/bin").env("REACH_SOCKET", &self.socket).arg("-c").arg(prefixed);
+        command
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("REACH_SOCKET", &self.socket)
+            .arg("-c")
+            .arg(prefixed);
         command
     }
 

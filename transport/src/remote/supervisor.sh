@@ -10,6 +10,11 @@ trap : HUP INT QUIT TERM
 for reach_name in ${REACH_LOCAL_VARIABLES-}; do unset "$reach_name"; done
 unset REACH_LOCAL_VARIABLES
 
+# Dropbear 2022.83 drops the whole connection if one channel's process exits while another channel
+# is being opened. Under it, reach chooses the moment for this shell to exit.
+read -r reach_server <"/proc/$PPID/comm"
+[ "$reach_server" != dropbear ] || printf '\376%sd\n' "$reach_token"
+
 reach_setsid=
 if command -v setsid >/dev/null; then reach_setsid=setsid; fi
 # shellcheck disable=SC2016
@@ -26,6 +31,7 @@ reach_trailer() {
 }
 reach_trailer
 reach_trailer >&4
+[ "$reach_server" != dropbear ] || read -r _ || sleep 1
 
 # shellcheck disable=SC3013
 reach_is_written_to() {
