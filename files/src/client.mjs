@@ -232,11 +232,12 @@ function tool(instance, name) {
     /** @type {(execution: any) => any} */
     const scoped = (execution) => {
       if (!execution.execute) return execution;
-      const execute = async (/** @type {unknown[]} */ ...context) => {
-        /** @type {ToolCall} */
-        const call = { name, subject: args.path ?? "", digests: new Map(), done: false };
-        return toolCalls.run(call, async () => execution.execute(...context)).finally(() => (call.done = true));
-      };
+      /** @type {ToolCall} */
+      const call = { name, subject: args.path ?? "", digests: new Map(), done: false };
+      // Lets reach start on a search's listing while Kimi still checks the path.
+      if (name === "Grep" || name === "Glob") toolCalls.run(call, ask, { op: "stat", path: execution.display?.path ?? "" });
+      const execute = (/** @type {unknown[]} */ ...context) =>
+        toolCalls.run(call, async () => execution.execute(...context)).finally(() => (call.done = true));
       return { ...execution, execute };
     };
     const execution = resolve.call(instance, args, ...rest);

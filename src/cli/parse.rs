@@ -13,14 +13,15 @@ pub fn parse(args: Vec<OsString>) -> Cli {
 }
 
 fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
-    let parsed = parse_as_given(args.clone());
+    let names = command_names();
+    let parsed = parse_as_given(args.clone(), &names);
     let Some(&first) = word_positions(&args).first() else { return parsed };
     let word = args[first].to_string_lossy();
-    let Some(meant) = similar_command(&word) else { return parsed };
+    let Some(meant) = similar_command(&word, &names) else { return parsed };
     let mut corrected = args.clone();
     corrected[first] = meant.clone().into();
     // `reach instal kimi` is a typo, but `reach logs exec -- ls` can only be about a host.
-    if parsed.is_ok() && parse_as_given(corrected).is_err() {
+    if parsed.is_ok() && parse_as_given(corrected, &names).is_err() {
         return parsed;
     }
     let word = reach_transport::text::one_line(&word);
@@ -30,9 +31,8 @@ fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     Err(clap::Error::raw(ErrorKind::InvalidSubcommand, message))
 }
 
-fn parse_as_given(mut args: Vec<OsString>) -> Result<Cli, clap::Error> {
-    let is_command =
-        |at: &usize| Cli::command().find_subcommand(&args[*at]).is_some() || args[*at] == "help";
+fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap::Error> {
+    let is_command = |at: &usize| names.iter().any(|name| args[*at] == **name);
     let command = word_positions(&args).into_iter().take(2).find(is_command);
     if let Some(at) = command
         .filter(|&at| args[at] == "kimi" && args.get(at + 1).is_some_and(|next| next != "--"))
@@ -40,6 +40,16 @@ fn parse_as_given(mut args: Vec<OsString>) -> Result<Cli, clap::Error> {
         args.insert(at + 1, "--".into());
     }
     Cli::try_parse_from(args)
+}
+
+fn command_names() -> Vec<String> {
+    let reach = Cli::command();
+    reach
+        .get_subcommands()
+        .map(clap::Command::get_name)
+        .chain(["help"])
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Where the first arguments are that are neither options nor their values.
@@ -58,19 +68,13 @@ fn word_positions(args: &[OsString]) -> Vec<usize> {
     positions
 }
 
-fn similar_command(word: &str) -> Option<String> {
+fn similar_command(word: &str, names: &[String]) -> Option<String> {
     if !word.chars().all(char::is_alphabetic) {
         return None;
     }
     let distance =
         |name: &str| (strsim::damerau_levenshtein(&word.to_lowercase(), name), name.to_owned());
-    let command = Cli::command();
-    let (distance, name) = command
-        .get_subcommands()
-        .map(clap::Command::get_name)
-        .chain(["help"])
-        .map(distance)
-        .min()?;
+    let (distance, name) = names.iter().map(|name| distance(name)).min()?;
     (word != name && distance <= if name.len() > 6 { 2 } else { 1 }).then_some(name)
 }
 

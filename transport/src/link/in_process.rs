@@ -60,14 +60,17 @@ impl InProcess {
         let mut session = Session::new()?;
         session.set_timeout(limit.as_millis().try_into().unwrap_or(u32::MAX));
         session.set_tcp_stream(socket);
-        let (ciphers, algorithms) = (self.config.ciphers(), known.algorithms());
+        // libssh2 decrypts 16 bytes at a time, which makes GCM nearly twice as slow as this pair.
+        let ciphers = self.config.preferring("ciphers", "aes128-ctr");
+        let macs = self.config.preferring("macs", "hmac-sha2-256");
+        let algorithms = known.algorithms();
         for (method, allowed) in [
             (MethodType::Kex, self.config.get("kexalgorithms")),
             (MethodType::HostKey, &algorithms),
             (MethodType::CryptCs, &ciphers),
             (MethodType::CryptSc, &ciphers),
-            (MethodType::MacCs, self.config.get("macs")),
-            (MethodType::MacSc, self.config.get("macs")),
+            (MethodType::MacCs, &macs),
+            (MethodType::MacSc, &macs),
         ] {
             if !allowed.is_empty() {
                 session.method_pref(method, allowed)?;

@@ -55,7 +55,7 @@ impl OpenSsh {
         let mut settings: Vec<_> = OVERRIDES.iter().map(ToString::to_string).collect();
         settings.extend([
             format!("ControlPath={socket}"),
-            format!("Ciphers={}", self.config.ciphers()),
+            format!("Ciphers={}", self.config.preferring("ciphers", "aes128-gcm@openssh.com")),
             format!("ConnectTimeout={}", self.config.connect_timeout()),
             format!("ServerAliveInterval={}", PING_INTERVAL.as_secs()),
             format!("ServerAliveCountMax={MISSED_PINGS_ALLOWED}"),

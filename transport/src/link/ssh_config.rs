@@ -101,11 +101,11 @@ impl SshConfig {
         self.get("connecttimeout").parse().ok().filter(|&seconds| seconds > 0).unwrap_or(10)
     }
 
-    /// The allowed ciphers with AES-GCM first, which is several times faster on current CPUs.
-    pub fn ciphers(&self) -> String {
-        let mut ciphers: Vec<_> = self.get("ciphers").split(',').collect();
-        ciphers.sort_by_key(|cipher| !cipher.contains("-gcm"));
-        ciphers.join(",")
+    /// The algorithms that the list `name` allows, with `fastest` first if it is among them.
+    pub fn preferring(&self, name: &str, fastest: &str) -> String {
+        let mut allowed: Vec<_> = self.get(name).split(',').collect();
+        allowed.sort_by_key(|algorithm| *algorithm != fastest);
+        allowed.join(",")
     }
 
     pub fn identity_files(&self) -> Vec<PathBuf> {

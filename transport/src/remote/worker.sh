@@ -82,9 +82,11 @@ reach_run() {
   fi
   reach_status=$?
   kill -s USR1 $!
+  [ -z "${reach_report-}" ] || reach_notice "g${reach_report%%"$reach_nl"*}"
+  # The supervisor repeats these, but only after the time that this shell takes to exit.
+  reach_notice "x$reach_status" && reach_notice "x$reach_status" >&4
   # A container may have no init to reap the watcher.
   [ -n "$reach_signalled" ] || wait $!
-  [ -z "${reach_report-}" ] || reach_notice "g${reach_report%%"$reach_nl"*}"
   exit "$reach_status"
 }
 
