@@ -37,17 +37,18 @@ impl Border {
             }
             _ => {}
         }
-        let is_subject =
-            tool.is_some_and(|tool| Path::new(&tool.subject).file_name() == path.file_name());
-        if configures_kimi(&path) && !is_subject {
-            return Err(match changes_it {
-                true => {
-                    FileError::new("EACCES", "Kimi's project settings are not used on a target")
-                }
-                false => FileError::new("ENOENT", ""),
-            });
-        }
+        // Kimi's own code may run inside a tool call, so only the file that the model named passes.
+        let is_hidden = match tool {
+            Some(tool) => {
+                is_known_setting(&path) && Path::new(&tool.subject).file_name() != path.file_name()
+            }
+            None => is_known_setting(&path) || may_be_a_setting(&path),
+        };
         match tool {
+            _ if is_hidden && changes_it => {
+                Err(FileError::new("EACCES", "Kimi's project settings are not used on a target"))
+            }
+            _ if is_hidden => Err(FileError::new("ENOENT", "")),
             Some(_) => self.check_public(&path).map(|()| Side::Target),
             None => Ok(Side::Target),
         }
@@ -85,15 +86,16 @@ impl Border {
 }
 
 /// Files that would make Kimi start a local program, send local secrets or open local folders.
-/// Of `.kimi-code` only instructions pass, so that a new kind of setting is hidden too.
-fn configures_kimi(path: &Path) -> bool {
-    let names: Vec<_> = path.iter().filter_map(|name| name.to_str()).collect();
-    match names[..] {
-        [.., ".mcp.json"] => true,
-        [.., ".kimi-code", "AGENTS.md" | "agents" | "skills"] => false,
-        [.., ".kimi-code", _] => true,
-        _ => false,
-    }
+fn is_known_setting(path: &Path) -> bool {
+    [".mcp.json", ".kimi-code/mcp.json", ".kimi-code/local.toml"]
+        .iter()
+        .any(|name| path.ends_with(name))
+}
+
+/// Of `.kimi-code` only instructions pass, so that a later Kimi's new kind of setting is hidden too.
+fn may_be_a_setting(path: &Path) -> bool {
+    let inside = path.iter().skip_while(|name| *name != ".kimi-code").nth(1);
+    inside.is_some_and(|name| name != "AGENTS.md" && name != "agents")
 }
 
 #[cfg(test)]
@@ -127,7 +129,12 @@ mod tests {
     #[test]
     fn project_settings_are_hidden_from_kimi_but_not_from_the_model() {
         let border = Border { kimi_home: "/home".into(), kimi_reads: vec![], private: vec![] };
-        for path in ["/w/.mcp.json", "/w/.kimi-code/mcp.json", "/w/.kimi-code/local.toml"] {
+        for path in [
+            "/w/.mcp.json",
+            "/w/.kimi-code/mcp.json",
+            "/w/.kimi-code/local.toml",
+            "/w/.kimi-code/new/kind.json",
+        ] {
             assert_eq!(border.side(path, None, false).unwrap_err().code, "ENOENT");
             let tool = Tool { name: "Edit".into(), subject: path.into() };
             assert_eq!(border.side(path, Some(&tool), true).unwrap(), Side::Target);

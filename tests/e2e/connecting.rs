@@ -180,7 +180,7 @@ fn an_engine_is_a_launcher(engine: &str) {
         &user,
         &format!("bin/{engine}"),
         &format!(
-            "[ \"$*\" = 'exec -i app sh' ] && exec {} sh\necho \"No such container: $3\" >&2",
+            "case \"$*\" in 'exec -i app sh' | 'exec -i --detach-keys= app sh') exec {} sh ;; esac\necho 'No such container' >&2",
             server.launcher(true)
         ),
     );
@@ -190,6 +190,6 @@ fn an_engine_is_a_launcher(engine: &str) {
             .run()
     };
     assert_eq!(exec("app").ok(), format!("{WORKSPACE}\n"));
-    exec("gone").fails(125, "No such container: gone");
+    exec("gone").fails(125, "No such container");
 }
 for_each!(an_engine_is_a_launcher: docker, podman);

@@ -98,8 +98,8 @@ type Connected = (Arc<dyn Dialer>, Arc<dyn Link>, Route);
 pub(crate) fn connect(address: &Address, options: &Options) -> Result<Connected, ConnectError> {
     let launcher = match address {
         Address::Ssh(address) => return connect_ssh(address, options),
-        Address::Docker(name) => Launcher::engine("docker", name),
-        Address::Podman(name) => Launcher::engine("podman", name),
+        Address::Docker(name) => Launcher::docker(name),
+        Address::Podman(name) => Launcher::podman(name),
         Address::Via(words) => Launcher::custom(words),
         Address::Local => Launcher::local(),
     };

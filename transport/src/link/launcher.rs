@@ -26,17 +26,21 @@ pub(super) struct Launcher {
 
 impl Launcher {
     /// `-i` keeps stdin open. `-t` is left out, since a terminal would merge and alter the streams.
-    pub fn engine(engine: &str, container: &str) -> Self {
-        Self::custom(&[engine, "exec", "-i", container].map(str::to_owned))
+    pub fn docker(container: &str) -> Self {
+        Self::custom(&["docker", "exec", "-i", container, "sh"].map(str::to_owned))
+    }
+
+    /// Its detach keys are on by default, and a binary file may contain them.
+    pub fn podman(container: &str) -> Self {
+        Self::custom(
+            &["podman", "exec", "-i", "--detach-keys=", container, "sh"].map(str::to_owned),
+        )
     }
 
     pub fn custom(words: &[String]) -> Self {
         let mut argv = words.to_vec();
         let last = argv.last().and_then(|word| word.rsplit('/').next());
-        // A container may be called `dash`, but then `-i` comes just before it.
-        let is_container =
-            argv.iter().nth_back(1).is_some_and(|word| word == "-i") && argv.len() > 3;
-        if is_container || !last.is_some_and(|name| SHELLS.contains(&name)) {
+        if !last.is_some_and(|name| SHELLS.contains(&name)) {
             argv.push("sh".to_owned());
         }
         Self { argv, needs_environment: true }
@@ -142,8 +146,11 @@ mod tests {
     #[test]
     fn sh_is_appended_unless_the_launcher_ends_in_a_shell() {
         let custom = |line| Launcher::custom(&shlex::split(line).unwrap()).argv.join(" ");
-        assert_eq!(Launcher::engine("docker", "web").argv.join(" "), "docker exec -i web sh");
-        assert_eq!(Launcher::engine("podman", "dash").argv.join(" "), "podman exec -i dash sh");
+        assert_eq!(Launcher::docker("web").argv.join(" "), "docker exec -i web sh");
+        assert_eq!(
+            Launcher::podman("dash").argv.join(" "),
+            "podman exec -i --detach-keys= dash sh"
+        );
         assert_eq!(custom("kubectl exec -i pod --"), "kubectl exec -i pod -- sh");
         assert_eq!(custom("chroot /jail /bin/sh"), "chroot /jail /bin/sh");
     }
