@@ -348,6 +348,15 @@ impl Pool {
             Err(error) => error,
         };
         lane.open -= 1;
+        let error = match error {
+            // `sh` has started here before, so the server has merely dropped this channel.
+            OpenError::Failed(error)
+                if error.kind == ConnectErrorKind::NoShell && lane.most_granted > 0 =>
+            {
+                OpenError::Refused(error)
+            }
+            other => other,
+        };
         match error {
             OpenError::Refused(error) => {
                 lane.refused_at = Some(Instant::now());

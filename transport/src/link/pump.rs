@@ -285,6 +285,7 @@ impl Tube {
     /// Does what can be done without waiting, and says whether that was anything.
     fn advance(&mut self, buffer: &mut [u8], may_send: bool) -> io::Result<bool> {
         let next = match self.stage {
+            Stage::Starting if self.aborted.load(Relaxed) || self.channel.eof() => Stage::Closing,
             Stage::Starting => match self.channel.exec(REMOTE_COMMAND) {
                 Err(error) if error.code() == WOULD_BLOCK => return Ok(false),
                 Err(_) => Stage::Closing,
@@ -301,7 +302,10 @@ impl Tube {
             }
             Stage::Closing | Stage::Closed => {
                 self.input = None;
-                self.outputs.clear();
+                // Otherwise the pipes stay open until the server has freed the channel.
+                if self.aborted.load(Relaxed) {
+                    self.outputs.clear();
+                }
                 match self.channel.close() {
                     Err(error) if error.code() == WOULD_BLOCK => return Ok(false),
                     _ => Stage::Closed,
