@@ -101,6 +101,20 @@ fn many_operands_come_back() {
     world.read("mkdir many; cd many; for n in $(seq 120); do echo $n > $n; done; ln -s 1 link; mkdir a b; touch a/1 b/1 .hidden");
     world.round_trip("rm many/[0-9l]*");
     world.round_trip("rm -r many/* many/.hidden");
+    world.read("cp -a many '100% \\n'; ln -s many alias; ln -s ~/data/raw out");
+    for line in [
+        "cd many && rm -- [0-9]*",
+        "cd many && rm -f ./[0-9]*",
+        "rm \"$PWD\"//alias/[0-9]*",
+        "rm -f many/[0-9]* many/1",
+        "rm many/[0-9]* many/a/1 notes.txt",
+        "rm 100*/[0-9]*",
+    ] {
+        world.round_trip(line);
+    }
+    world.read("cp many/[0-9]* out");
+    world.run("rm out/[0-9]*").refuses_with("BLOCK_OUTSIDE");
+    world.run("rm many/[0-9]* out/1").refuses_with("BLOCK_OUTSIDE");
 }
 
 #[test]
@@ -173,7 +187,10 @@ fn a_background_job_keeps_its_guard_after_the_end() {
 }
 
 fn exercise(world: &World) {
+    world.read("mkdir many; for n in $(seq 30); do echo $n > many/$n; done");
     for line in [
+        "rm \"$PWD\"/many/*",
+        "cd many && rm *",
         "rm -r notes src/legacy .env",
         "find . -name '*.md' -exec rm {} ';'",
         "find notes -type f -exec rm {} +",

@@ -246,6 +246,7 @@ fn entries_expire() {
     world.policy.expiry_days = 0;
     assert!(world.trash(TrashCommand::List).stdout.contains(&old));
     world.policy.expiry_days = 30;
+    world.read("echo 20200101 > .git/reach/.expired");
     world.run("rm local.db").succeeds();
     let left = world.read("ls .git/reach; git for-each-ref refs/reach");
     assert!(!left.contains(&old) && left.contains(&young), "{left}");

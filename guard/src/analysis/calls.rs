@@ -177,6 +177,9 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn builtin(&mut self, program: &str, words: &[Word]) {
+        if program == "cd" {
+            self.shared.findings.commands = self.shared.findings.commands.saturating_sub(1);
+        }
         let operands = || {
             self.scope
                 .fields(words)

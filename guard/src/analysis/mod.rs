@@ -32,7 +32,7 @@ pub struct Findings {
     pub has_background: bool,
     /// Whether an operand ends in a bare `*`.
     pub has_sweep: bool,
-    /// How many commands the line has, counting each round of a loop that was followed.
+    /// How many commands besides `cd` the line has, counting each round of a loop that was followed.
     pub commands: usize,
 }
 

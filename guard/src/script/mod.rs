@@ -15,12 +15,15 @@ pub const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
 /// How much of a line the trash remembers.
 const SUMMARY_BYTES: usize = 200;
 
-const GUARD: [&str; 8] = [
+const GUARD: [&str; 11] = [
     include_str!("paths.sh"),
     include_str!("tools.sh"),
     include_str!("find.sh"),
     include_str!("git.sh"),
+    include_str!("archives.sh"),
     include_str!("keep.sh"),
+    include_str!("bulk.sh"),
+    include_str!("transaction.sh"),
     include_str!("calls.sh"),
     include_str!("line.sh"),
     include_str!("ahead.sh"),

@@ -30,7 +30,7 @@ prepare() {
   umask 022
   cd -P . 2>/dev/null || :
   # Nothing that is read later may be inherited from the environment.
-  unset has_removal scratch_index is_preflight is_one_directory first_kept total verb
+  unset has_removal scratch_index is_preflight first_kept total verb
   base=${PWD%/} last_parent=. is_privileged='' workspace=${workspace%/} git_dir=''
   physical "$home" && home=$physical
   areas=$workspace/ temps=''

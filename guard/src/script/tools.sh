@@ -115,7 +115,7 @@ judge_rm() {
   done
   [ -n "$is_recursive" ] || tree=''
   [ -z "$has_sweep" ] || check_sweep "$@"
-  has_options=1 plain_prefix=// batch='' batch_size=0 closer_looks=0
+  has_options=1 plain_prefix=// batch='' batch_size=0
   case "$*$newline" in *.py[co]"$newline"* | *.o"$newline"* | *.class"$newline"*) is_plain=false ;; *) is_plain=true ;; esac
   for operand; do
     # Once one file of a directory has been judged, its ordinary neighbours need only a glance.
@@ -134,14 +134,13 @@ judge_rm() {
     1:--) has_options='' && continue ;;
     1:-?* | 1: | :) continue ;;
     esac
-    closer_looks=$((closer_looks + 1)) kind=''
+    kind=''
     removed "$operand" "$tree"
     if [ "$zone:$kind" = area: ] && [ -f "$operand" ] && [ "$PWD" = "$base" ]; then
       encode "${path%/*}" && plain_path=$encoded/ plain_prefix=${operand%"${path##*/}"}
     fi
   done
   printf '%s' "$batch"
-  [ "$closer_looks" -ne 1 ] || is_one_directory=1
 }
 
 # Refuses a `*` that takes everything in a temp folder.
@@ -278,40 +277,6 @@ judge_extra() {
     locate "$1/$3"
     if needs_keeping; then emit k; fi
   fi
-}
-
-judge_tar() {
-  case ${1-} in -* | '') ;; *) letters=$1 && shift && set -- "-${letters%%f*}${letters#*f}" "$@"
-    case $letters in *f*) letters=$1 && shift && set -- "$letters" -f "$@" ;; esac ;;
-  esac
-  scan C:fTXIb 'directory file' "$@" && into=${value:-.}
-  scan '' 'strip-components' "$@" && strip=${value:-0}
-  scan f:CTXIb 'file directory exclude' "$@"
-  if has remove-files; then
-    [ "$into" = . ] || refuse BLOCK_UNDETERMINED 'tar -C with --remove-files'
-    each_operand removed t
-  fi
-  if has c create; then
-    judge_output
-  elif has x extract && ! has k O keep-old-files skip-old-files to-stdout && [ -f "$value" ]; then
-    judge_members "$(tar -tf "$value")"
-  fi
-}
-
-judge_unzip() {
-  scan d:P '' "$@"
-  into=${value:-.} strip=0
-  decode "${operands%%"$newline"*}"
-  if has o; then judge_members "$(unzip -Z1 "$decoded")"; fi
-}
-
-judge_members() {
-  absolute "$into" && into=$path
-  for member in $1; do
-    level=0
-    while [ $((level += 1)) -le "$strip" ]; do member=${member#*/}; done
-    if [ -f "$into/$member" ]; then overwritten "$into/$member"; fi
-  done
 }
 
 judge_permissions() {
