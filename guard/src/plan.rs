@@ -3,10 +3,14 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::analysis::{Probe, analyse};
+use crate::analysis::{Destination, Probe, analyse, destinations};
 use crate::rewrite::{self, Edit};
 use crate::script::{self, MAX_ARGUMENT_BYTES, Settings};
 use crate::{Armed, Policy, Refusal, quote};
+
+const MAX_PREFLIGHT_PROBES: usize = 32;
+/// A line with a shortcut is sent twice: as it is, and rewritten.
+const MAX_SHORTCUT_BYTES: usize = 16 * 1024;
 
 /// What to do with a command line.
 #[derive(Debug)]
@@ -26,6 +30,8 @@ pub struct Guarded {
     edits: BTreeSet<Edit>,
     /// Judges what is known already, so that a refusal comes before any of the line runs.
     preflight: Vec<u8>,
+    /// If all of these are vacant when the line starts, it runs as it is.
+    destinations: Option<Vec<Destination>>,
     has_background: bool,
     has_sweep: bool,
 }
@@ -40,22 +46,23 @@ pub fn plan(line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
     let mut preflight = Vec::new();
     // A lone command is judged when it starts, which is early enough.
     if findings.commands > 1 || findings.probes.len() > 1 || findings.has_background {
-        for script in findings
-            .probes
-            .iter()
-            .filter(|probe| probe.is_certain)
-            .filter_map(Probe::script)
-            .take(32)
-        {
+        let certain = || findings.probes.iter().filter(|probe| probe.is_certain);
+        let looks = certain().filter_map(Probe::script).take(MAX_PREFLIGHT_PROBES);
+        let unguarded = certain().filter(|probe| probe.is_unguarded).filter_map(Probe::script);
+        let copies = unguarded.map(|script| [&b"intent=copy\n"[..], &script].concat());
+        for script in looks.chain(copies.take(MAX_PREFLIGHT_PROBES)) {
             if preflight.len() + script.len() <= MAX_ARGUMENT_BYTES {
                 preflight.extend(script);
             }
         }
     }
+    let is_short = line.len() <= MAX_SHORTCUT_BYTES;
+    let destinations = is_short.then(|| destinations(line, &findings, cwd, policy)).flatten();
     Plan::Guarded(Guarded {
         line: line.to_vec(),
         edits: findings.edits,
         preflight,
+        destinations,
         has_background: findings.has_background,
         has_sweep: findings.has_sweep,
     })
@@ -88,6 +95,9 @@ impl Guarded {
         } else {
             arguments.extend([joiner.as_bytes(), b"bash"].into_iter().chain(chunks));
         }
-        script::armed(armed, &settings, "guard_line", &arguments)
+        let shortcut = self.destinations.as_ref().map_or_else(Vec::new, |destinations| {
+            script::shortcut(destinations.iter().map(Destination::test), shell, &self.line)
+        });
+        script::armed_after(&shortcut, armed, &settings, "guard_line", &arguments)
     }
 }

@@ -39,7 +39,7 @@ reasons! {
     BLOCK_DEVICE: "this writes to a disk or replaces a device.",
         "Work on an image file inside the workspace, or ask the operator to do it.";
     BLOCK_UNDETERMINED: "the guard cannot tell what this would destroy.",
-        "Restate it as a plain command with the paths written out, such as `rm -r path`.";
+        "Restate it as a plain command with the paths written out, such as `rm -r path`. If it depends on a link or an archive that the line makes, run that part first.";
     BLOCK_BACKUP_FAILED: "this could not be kept in the trash.",
         "Check free space and permissions. The operator frees space with `reach trash purge`.";
     BLOCK_GUARD_FAILED: "the guard itself failed.",

@@ -12,12 +12,18 @@ pub enum Insertion {
     CodeEnd,
     /// After `&`: notes the job, so that the guard's folder outlives it.
     Job,
+    /// At the start of traced code: a function that guards the command of its name.
+    Definition,
     /// At the start of a line of code that cannot be analysed.
     Functions,
     CodeStart,
     RedirectStart,
     /// Like `RedirectStart`, and leaves `$?` as it was for the compound command.
     CompoundRedirectStart,
+    /// Like `CompoundRedirectStart`, and stays out of the trace.
+    TracedRedirectStart,
+    /// Before a `git stash` of untracked files, on a line that drops a stash.
+    Shelving,
     /// Before a command that may destroy something.
     Call,
     /// Like `Call`, where the shell itself looks up a plain name.
@@ -50,18 +56,22 @@ pub struct Edit {
 }
 
 impl Edit {
-    fn text(&self, entry: &[u8], jobs: &[u8], is_traced: bool) -> Vec<u8> {
+    fn text(&self, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
         let call = |before: &str, after: &str| {
             [before.as_bytes(), b"/bin/sh ", entry, after.as_bytes()].concat()
         };
         let text = match self.insertion {
-            Insertion::DirectCall if is_traced && self.quotings.is_empty() => Vec::new(),
-            Insertion::RedirectStart if is_traced => {
-                call("\"$({ set +x; } 2>/dev/null; ", " --redirect 0 ")
-            }
-            Insertion::CompoundRedirectStart if is_traced => {
+            Insertion::Definition => [
+                &self.name[..],
+                &call("() ( { set +x; } 2>/dev/null; exec ", " "),
+                &self.name,
+                b" \"$@\" ); ",
+            ]
+            .concat(),
+            Insertion::TracedRedirectStart => {
                 call("\"$({ reach_status=$?; set +x; } 2>/dev/null; ", " --redirect $reach_status ")
             }
+            Insertion::Shelving => call("", " --shelving "),
             Insertion::Call | Insertion::DirectCall => call("", " "),
             Insertion::CallUnlessFunction => [
                 b"$(type ",
@@ -92,36 +102,12 @@ impl Edit {
 pub fn apply(line: &[u8], edits: &BTreeSet<Edit>, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
     let (entry, jobs) = (quote::word(entry), quote::word(jobs));
     let mut rewritten = Vec::new();
-    // Under `set -x`, functions of the same names keep the guard out of the trace.
-    let is_traced = is_traced(line);
-    let direct = edits.iter().filter(|edit| is_traced && edit.insertion == Insertion::DirectCall);
-    for name in direct.map(|edit| &edit.name[..]).collect::<BTreeSet<_>>() {
-        rewritten.extend(
-            [
-                name,
-                b"() ( { set +x; } 2>/dev/null; exec /bin/sh ",
-                &entry,
-                b" ",
-                name,
-                b" \"$@\" ); ",
-            ]
-            .concat(),
-        );
-    }
     let mut copied = 0;
     for edit in edits {
         rewritten.extend(&line[copied..edit.at]);
-        rewritten.extend(edit.text(&entry, &jobs, is_traced));
+        rewritten.extend(edit.text(&entry, &jobs));
         copied = edit.at;
     }
     rewritten.extend(&line[copied..]);
     rewritten
-}
-
-/// Whether the line turns tracing on, and leaves functions alone.
-fn is_traced(line: &[u8]) -> bool {
-    let line = String::from_utf8_lossy(line);
-    let mut options =
-        line.split("set -").skip(1).filter_map(|rest| rest.split([';', '\n', '&']).next());
-    options.any(|options| options.contains('x')) && !line.contains("unset")
 }

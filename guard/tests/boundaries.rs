@@ -53,6 +53,34 @@ fn a_refusal_cannot_be_hidden_and_says_what_ran() {
 }
 
 #[test]
+fn a_refusal_ends_every_shell_around_it() {
+    let world = World::new();
+    let refused = "rm -r \"$(echo ../other)\"";
+    for line in [
+        "(%; touch after); touch after",
+        "x=$( (%; touch after); touch after )",
+        "echo a | while read -r _; do %; touch after; done",
+        "bash -c '%; touch after'",
+        "seq 3 | xargs -n 1 sh -c '%; touch after'",
+        "trap : INT TERM; %; touch after",
+        "(echo > \"$(echo ~/.bashrc)\"; touch after); true",
+        "(%; touch after) & wait",
+    ] {
+        let line = line.replace('%', refused);
+        let script = format!("{}; status=$?; sleep 0.2; ls; exit $status", world.guarded(&line));
+        let outcome = world.sh(&script).refuses_with("BLOCK_OUTSIDE");
+        assert!(!outcome.stdout.contains("after"), "{line}");
+        assert!(outcome.stderr.starts_with("reach guard"), "{line}: {outcome:?}");
+    }
+    let job = format!("(until [ -e go ]; do sleep 0.02; done; {refused}; touch after) 2>err &");
+    let wait = "touch go; for _ in $(seq 500); do [ -s err ] || sleep 0.02; done; sleep 0.3";
+    world.read(&format!(
+        "{}; {wait}; grep BLOCK_OUTSIDE err && test ! -e after",
+        world.guarded(job)
+    ));
+}
+
+#[test]
 fn a_name_cannot_put_control_characters_in_a_message() {
     let world = World::new();
     for line in

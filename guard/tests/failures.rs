@@ -2,8 +2,8 @@
 
 mod world;
 
-use reach_guard::{TrashCommand, UNARMED};
-use world::{PREFIX, World};
+use reach_guard::{Plan, TrashCommand, UNARMED};
+use world::{PREFIX, World, require};
 
 /// Every marked line in the workspace, outside the trash.
 const MARKERS: &str = "grep -rh --exclude-dir=.git keep: . | sort -u";
@@ -149,6 +149,65 @@ fn needs_no_executable_file_and_finds_a_writable_place() {
 }
 
 #[test]
+fn a_new_destination_needs_no_script() {
+    let world = World::new();
+    world.read(&reach_guard::disarm("test"));
+    world.read("echo old > /tmp/log; ln -s ~/.bashrc /tmp/link; ln -s absent dangling");
+    for line in [
+        "make > /tmp/log 2>&1; tail -n 1 /tmp/log",
+        "make && make test > /tmp/log",
+        "cp -p README.md copy",
+        "make | tee 'it is new'",
+        "mkdir -p a/b && cd a/b && cat > one <<'END'\n$(text)\nEND\necho 2 > two",
+        "sleep 0.1 > server.log 2>&1 &",
+    ] {
+        assert_eq!(world.run(line).succeeds().report().code, "ALLOW_NOTHING_LOST", "{line}");
+    }
+    for line in [
+        "echo > notes.txt",
+        "echo > /tmp/link",
+        "echo > dangling",
+        "cd notes && echo > todo.md",
+        "cd absent; echo > notes.txt",
+        "cp README.md notes",
+        "cp -t notes README.md",
+        "cp README.md /dev/sda",
+        "echo > note?.txt",
+        "echo > ~/.bashrc",
+        "mkdir new && echo > new/../notes.txt",
+        "git mv src/main.py new && echo > new",
+        "ln -s ~/.bashrc /tmp/new && echo > /tmp/new",
+        "CDPATH=~; cd Documents && echo > thesis.txt",
+        "echo > new; rm notes.txt",
+        "echo 'rm notes.txt' > new && sh new",
+    ] {
+        assert_eq!(world.run(line).report_line, [PREFIX, UNARMED, b"\n"].concat(), "{line}");
+    }
+}
+
+#[test]
+fn works_on_a_noexec_mount() {
+    require("unshare", "util-linux");
+    let world = World::new();
+    let mut armed = world.armed();
+    armed.folder = "/tmp/reach-guard-test".into();
+    let Plan::Guarded(plan) =
+        reach_guard::plan(b"ls notes/t* | xargs rm", &world.cwd, &world.policy)
+    else {
+        panic!("the line needs the guard")
+    };
+    let steps = [reach_guard::arm("test"), plan.argv(&armed, world.shell.as_ref())];
+    let [arm, line] = steps.map(|argv| world.command(&argv));
+    let script = format!(
+        "mount -t tmpfs -o noexec none /tmp && cp /bin/true /tmp && ! /tmp/true && TMPDIR=/tmp {arm} && {line}"
+    );
+    let outcome = world.execute(&["unshare", "-rm", "sh", "-c", &script].map(Into::into));
+    assert_eq!(outcome.succeeds().report().code, "RELOCATE_FILES");
+    world.undo().succeeds();
+    world.read("test -f notes/todo.md");
+}
+
+#[test]
 fn does_not_arm_through_a_planted_symlink() {
     let mut world = World::new();
     world.read("rm -r /world/tmp/*; ln -s ~/Documents /world/tmp/reach-guard-test");
@@ -195,12 +254,15 @@ fn exercise(world: &World) {
         "find . -name '*.md' -exec rm {} ';'",
         "find notes -type f -exec rm {} +",
         "ls docs/*.md | xargs rm",
+        "mkdir -p /tmp/a && echo 1 > /tmp/a/notes.txt && tar -czf - -C /tmp/a notes.txt | tar -xzf -",
         "echo 1 > notes.txt; cp README.md .env; mv local.db Makefile",
         "sh -c 'sed -i d src/main.py; : | tee notes/todo.md'",
     ] {
         world.round_trip(line);
     }
     world.run("rm -rf data/ 2>/dev/null").refuses_with("BLOCK_OUTSIDE");
+    world.run("(rm \"$(echo data/records.csv)\"; touch after); :").refuses_with("BLOCK_OUTSIDE");
+    world.read("test ! -e after");
     world.run("rm -rf .[!.]*").refuses_with("BLOCK_");
     assert!(world.trash(TrashCommand::List).succeeds().stdout.contains("undone"));
     world.trash(TrashCommand::Purge).succeeds();

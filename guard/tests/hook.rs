@@ -132,6 +132,49 @@ fn foresees_what_the_line_will_move() {
 }
 
 #[test]
+fn refuses_or_keeps_what_depends_on_the_lines_own_work() {
+    let project = Project::new();
+    for line in [
+        "ln -s ~/thesis link && cp a.md link",
+        "ln -s ~ up && rm up/thesis",
+        "ln -s ~ up && cd up && rm thesis",
+        "git archive -o /tmp/absent.tar HEAD && tar xf /tmp/absent.tar",
+        "cat archive | tar x",
+        "curl -sO \"$url\" && unzip -o new.zip",
+    ] {
+        assert_refused(&project.ask(line), "BLOCK_UNDETERMINED");
+    }
+    assert_refused(&project.ask("echo 'rm ~/thesis' > s.sh; sh s.sh"), "BLOCK_OUTSIDE");
+    for line in [
+        "./build new && cp -r new/. .",
+        "./build new && mv new/*.md .",
+        "a && rm() { :; }; rm a.md",
+    ] {
+        assert_eq!(project.ask(line).report.decision, Decision::Relocate, "{line}");
+    }
+    for line in ["mkdir new && cat archive | tar x -C new", "ln -s ~/thesis link && rm link"] {
+        assert_eq!(project.ask(line).report.decision, Decision::Allow, "{line}");
+    }
+}
+
+#[test]
+fn a_new_destination_needs_no_shell() {
+    let project = Project::new();
+    std::os::unix::fs::symlink("../../thesis", project.path.join("notes/link")).unwrap();
+    // No shell could answer within this deadline.
+    let ask = |line| {
+        let payload = project.payload(line).to_string();
+        hook::answer_within(payload.as_bytes(), &project.settings, Duration::ZERO)
+    };
+    for line in ["make > new 2>&1", "cp a.md b.md", "mkdir d && cd d && make | tee log"] {
+        assert_eq!(ask(line).report.code, "ALLOW_NOTHING_LOST", "{line}");
+    }
+    for line in ["make > a.md", "make > link", "cp a.md ."] {
+        assert_ne!(ask(line).report.decision, Decision::Allow, "{line}");
+    }
+}
+
+#[test]
 fn claude_keeps_its_own_approval() {
     let mut project = Project::new();
     project.settings.host = Host::Claude;

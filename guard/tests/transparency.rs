@@ -14,6 +14,11 @@ fn output_and_status_are_those_of_plain_bash() {
         "rm -f absent; env | sort | grep -v '^_='; ls /proc/$$/fd; umask; pwd",
         "export path=1 tool=2 workspace=3 id=4; find README.md -exec sh -c 'rm -f absent; echo $path$tool$workspace$id' \\;",
         "set -ex; rm -f absent; echo 1 > /tmp/f; { echo $?; } > /tmp/f; cp /tmp/f /tmp/g",
+        "set -x; timeout 5 rm -f absent; nice -n 1 rm -f absent; find . -name absent -delete",
+        "bash -c 'set -x; rm -f absent; echo 1 > /tmp/f'; sh -exc 'rm -f absent'",
+        "bash -x <<'END'\nrm -f absent\nxargs -r rm </dev/null\nEND",
+        "echo $0 $# $LINENO > /tmp/f; env | sort | grep -v '^_='; ls /proc/$$/fd; cat /tmp/f",
+        "tar -cf - README.md | tar -xvf -",
         "early() { rm .env; }; rm() { echo dry; }; early; eval 'rm .env'; ls .env",
         "f() { rm -f \"$1.absent\"; echo $1; }; export -f f; find README.md -exec bash -c 'f $0; rm -f absent' {} \\;",
         "filter=wc; bash <<END\necho a | $filter -c\nEND",
@@ -84,6 +89,20 @@ END"#,
         world.read("cat ~/prefix/app; head -n 1 tool/Makefile"),
         "built\nRM = /usr/bin/rm\n"
     );
+}
+
+#[test]
+fn a_configure_that_autoconf_made() {
+    require("autoconf", "autoconf");
+    require("cc", "gcc");
+    let world = World::new();
+    world.read(
+        r"mkdir tool && cd tool && echo 'INSTALL = @INSTALL@' > Makefile.in && touch install-sh &&
+        printf '%s\n' 'AC_INIT([tool], [1])' AC_PROG_CC AC_PROG_INSTALL 'AC_CONFIG_FILES([Makefile])' AC_OUTPUT > configure.ac &&
+        autoconf",
+    );
+    assert_unnoticed(&world, "cd tool && ./configure");
+    assert_eq!(world.read("cat tool/Makefile"), "INSTALL = /usr/bin/install -c\n");
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::slice;
 
 use super::field::{Field, Role, UNKNOWN, shell_words};
-use super::inline;
 use super::tools::{self, COPIERS, REMOVERS, SHELLS, Wrapper, has_option};
 use super::walk::{Input, Walked, Walker};
+use super::{inline, trace};
 use crate::rewrite::{Edit, Insertion};
 use crate::syntax::{Command, Kind, Part, Piece, TooDeep, Word, name_length};
 use crate::{Refusal, reason};
@@ -87,7 +87,7 @@ impl<'a> Walker<'a, '_> {
         };
         // The definition may have been skipped, and then the name means the tool after all.
         self.within(
-            |context| context.skips_probes = true,
+            |context| context.is_conditional = true,
             |walker| {
                 walker.tool(name.text(), call);
                 Ok(())
@@ -171,6 +171,9 @@ impl<'a> Walker<'a, '_> {
             _ => {
                 self.tool(program, call);
                 self.builtin(program, &call.words[1..]);
+                if name.bytes.contains(&b'/') {
+                    self.written_script(call.words)?;
+                }
             }
         }
         Ok(())
@@ -199,7 +202,10 @@ impl<'a> Walker<'a, '_> {
                 self.shared.made.extend(operands().map(|field| field.bytes));
                 self.shared.is_reshaped |= !self.shared.findings.probes.is_empty();
             }
-            "ln" => self.shared.is_reshaped = true,
+            "ln" => {
+                self.shared.is_reshaped = true;
+                self.shared.history.note_link(&self.scope.fields(words));
+            }
             "export" | "local" | "declare" | "typeset" | "readonly" => {
                 words.iter().for_each(|word| self.scope.assign(word))
             }
@@ -216,7 +222,10 @@ impl<'a> Walker<'a, '_> {
     fn tool(&mut self, program: &str, call: Call<'a, '_>) {
         let mut arguments = self.scope.fields(&call.words[1..]);
         if program == "git" {
-            self.shelved_work(&arguments);
+            self.follow_git(&arguments);
+            if tools::stashes_untracked(&arguments) && self.shared.drops_stash {
+                self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Shelving);
+            }
         }
         let fed_shapes = call.feed.map(|_| [&call.shapes[1..], &[Field::unknown()]].concat());
         if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..]))
@@ -224,13 +233,8 @@ impl<'a> Walker<'a, '_> {
         {
             return;
         }
-        let name = &self.source[call.words[0].span.clone()];
-        if call.is_direct && name == program.as_bytes() {
-            let at = call.words[0].span.start;
-            let may_be_function = self.shared.function_names.contains(name);
-            let insertion =
-                if may_be_function { Insertion::CallUnlessFunction } else { Insertion::DirectCall };
-            self.record(Edit { at, insertion, name: name.to_vec(), quotings: Vec::new() });
+        if self.is_plain(program, call) {
+            self.guard_name(&call.words[0]);
         } else {
             self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Call);
         }
@@ -254,19 +258,18 @@ impl<'a> Walker<'a, '_> {
         self.probe(arguments);
     }
 
-    /// After `git add` or `git stash` on the same line, a reset or a drop also takes what they put away.
-    fn shelved_work(&mut self, arguments: &[Field]) {
-        let subcommand = tools::git_subcommand(arguments);
-        let name = subcommand.first().map(Field::text).unwrap_or_default();
-        if !tools::may_destroy("git", arguments) {
-            self.shared.has_shelved |= name == "add" || name == "stash";
-        } else if self.shared.has_shelved && ["reset", "stash"].contains(&name) {
-            for words in [["checkout", "-f"], ["clean", "-fd"]] {
-                let [verb, options] = words.map(|word| Field::literal(word.as_bytes()));
-                let own = &arguments[..arguments.len() - subcommand.len()];
-                self.probe([&[Field::literal(b"git")], own, &[verb, options]].concat());
-            }
-        }
+    /// Guards the command that the shell looks up under the plain name `word`.
+    fn guard_name(&mut self, word: &Word) {
+        let name = self.source[word.span.clone()].to_vec();
+        let may_be_function = self.shared.function_names.contains(&name[..]);
+        let insertion =
+            if may_be_function { Insertion::CallUnlessFunction } else { Insertion::DirectCall };
+        self.record(Edit { at: word.span.start, insertion, name, quotings: Vec::new() });
+    }
+
+    /// Whether the shell itself looks up `program`, as it is written.
+    fn is_plain(&self, program: &str, call: Call) -> bool {
+        call.is_direct && self.source[call.words[0].span.clone()] == *program.as_bytes()
     }
 
     /// `$command …` and `$(which rm) …`.
@@ -341,10 +344,27 @@ impl<'a> Walker<'a, '_> {
             return Ok(());
         }
         let route = if is_moved { self.scope.route.take() } else { None };
+        let is_hidden = self.context.is_traced
+            && !is_moved
+            && self.is_plain(program, call)
+            && inner.shapes.first().is_some_and(|name| {
+                let name = tools::program(name);
+                name != "find" && Wrapper::named(name).is_none()
+            })
+            && self.may_revisit(self.shared.line.len())
+            && trace::can_stand_in(program, own, self.shared.line);
         self.within(
             |context| context.is_background |= program == "setsid",
             |walker| walker.call(inner),
         )?;
+        if is_hidden {
+            let at = inner.front.unwrap_or(inner.words[0].span.start);
+            let shown =
+                Edit { at, insertion: Insertion::Call, name: Vec::new(), quotings: Vec::new() };
+            if self.edits.remove(&shown) {
+                self.guard_name(&call.words[0]);
+            }
+        }
         self.scope.route = route.or(self.scope.route.take());
         Ok(())
     }
@@ -373,11 +393,13 @@ impl<'a> Walker<'a, '_> {
             feed = Feed::Unknown;
         }
         let start = call.words[0].span.start;
-        self.tool("find", Call { feed: None, ..call.part(0, call.words.len()) });
         let has_commands = call.position(is_action).is_some();
+        // In a trace, a function hides the call. It could not hide those after `-exec`.
+        let is_direct = self.context.is_traced && !has_commands && self.is_plain("find", call);
+        self.tool("find", Call { feed: None, is_direct, ..call.part(0, call.words.len()) });
         if self.shared.edits_made > edits_before {
             // /bin/sh would drop exported functions on the way to the commands.
-            if !self.shared.exports_functions {
+            if has_commands && !self.shared.exports_functions {
                 self.insert(start, Insertion::Call);
             }
         } else if !has_commands
@@ -387,13 +409,26 @@ impl<'a> Walker<'a, '_> {
             // Its output may be about to be deleted, and must not include what the trash holds.
             let after = &self.source[call.words[call.words.len() - 1].span.end..];
             if after.trim_ascii_start().first().is_some_and(|next| b"|)2".contains(next)) {
-                self.insert(start, Insertion::Call);
+                if is_direct {
+                    self.guard_name(&call.words[0]);
+                } else {
+                    self.insert(start, Insertion::Call);
+                }
             }
         }
         Ok(())
     }
 
     fn shell(&mut self, call: Call<'a, '_>) -> Walked {
+        let mut options = call.shapes[1..].iter().take_while(|it| it.bytes.starts_with(b"-"));
+        let is_traced = options.any(|option| has_option(slice::from_ref(option), "x", &[]));
+        let was_traced = std::mem::replace(&mut self.context.is_traced, is_traced);
+        let walked = self.shell_code(call);
+        self.context.is_traced = was_traced;
+        walked
+    }
+
+    fn shell_code(&mut self, call: Call<'a, '_>) -> Walked {
         let (mut index, mut has_code, mut reads_input) = (1, false, false);
         while let Some(option) =
             call.shapes.get(index).map(Field::text).filter(|text| text.starts_with(['-', '+']))
@@ -425,7 +460,7 @@ impl<'a> Walker<'a, '_> {
             {
                 self.code(text, scope)?;
             }
-            return Ok(());
+            return self.written_script(operands);
         }
         if let Some(text) = self.input_text(call.input) {
             self.code(text, scope)?;
@@ -442,7 +477,7 @@ impl<'a> Walker<'a, '_> {
     }
 
     /// The words that a command reads: a here-document, or what one `echo` or `cat` passes on.
-    fn input_text(&self, input: Input<'a>) -> Option<&'a [Word]> {
+    pub fn input_text(&self, input: Input<'a>) -> Option<&'a [Word]> {
         match input {
             Input::Text(word) => Some(slice::from_ref(word)),
             Input::Pipe([command]) => {
@@ -470,7 +505,10 @@ impl<'a> Walker<'a, '_> {
             "watch" => Wrapper::named("nice")
                 .map(|options| &call.words[1 + options.own_arguments(&call.shapes[1..])..]),
             "alias" => {
-                if call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) {
+                let destroys = |shape: &Field| {
+                    shape.bytes.contains(&b'=') && tools::is_mentioned(&shape.bytes)
+                };
+                if call.shapes.iter().any(destroys) {
                     self.insert(0, Insertion::Functions);
                     self.undetermined("an alias");
                 }

@@ -6,18 +6,22 @@
 
 mod calls;
 mod field;
+mod history;
 mod inline;
 mod nested;
 mod probe;
 mod proof;
 mod scope;
 mod tools;
+mod trace;
+mod vacancy;
 mod walk;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use probe::Probe;
+pub use vacancy::{Destination, destinations};
 
 use crate::rewrite::Edit;
 use crate::syntax::{MAX_LINE_BYTES, MAX_NESTING, TooDeep};

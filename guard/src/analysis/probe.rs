@@ -8,6 +8,10 @@ pub struct Probe {
     pub(super) route: Option<Vec<Move>>,
     /// The name `>` stands for a redirection.
     pub(super) command: Vec<Field>,
+    /// Whether it may follow a symlink that the line has yet to make.
+    pub(super) is_through_link: bool,
+    /// Whether it runs without a call to the guard, so that its data has to be kept ahead.
+    pub is_unguarded: bool,
     /// Whether the line is sure to reach it, with its paths meaning what they mean now.
     pub is_certain: bool,
 }
@@ -25,7 +29,7 @@ impl Probe {
             }
             None => return None,
         };
-        if !self.command.iter().all(Field::is_known) {
+        if self.is_through_link || !self.command.iter().all(Field::is_known) {
             return None;
         }
         let mut script = b"(".to_vec();

@@ -81,6 +81,9 @@ pub fn may_destroy(program: &str, arguments: &[Field]) -> bool {
         "sort" | "curl" => has("o", &["output"]),
         "wget" => has("O", &["output-document"]),
         "unzip" => has("o", &[]),
+        "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" | "zstd" | "unzstd" => {
+            has("f", &["force"])
+        }
         "tar" => {
             has("xc", &["extract", "create"])
                 || arguments.first().is_some_and(|first| first.text().contains(['x', 'c']))
@@ -106,6 +109,13 @@ pub fn git_subcommand(mut arguments: &[Field]) -> &[Field] {
         };
     }
     arguments
+}
+
+/// Whether git is told to stash untracked files.
+pub fn stashes_untracked(arguments: &[Field]) -> bool {
+    matches!(git_subcommand(arguments), [name, rest @ ..]
+        if name.text() == "stash" && has_option(rest, "ua", &["include-untracked", "all"]))
+        && !git_may_destroy(arguments)
 }
 
 fn git_may_destroy(arguments: &[Field]) -> bool {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::field::{Field, Role};
+use super::history::History;
 use super::scope::Scope;
-use super::{Findings, Probe, proof, tools};
+use super::{Findings, Probe, proof, tools, trace};
 use crate::rewrite::{Edit, Insertion};
 use crate::syntax::{
     self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, Redirect, TooDeep, Word,
@@ -28,6 +29,10 @@ pub struct Context {
     pub is_background: bool,
     /// This walk only collects edits; another one has the values for probes.
     pub skips_probes: bool,
+    /// The code is in a file, and runs without the guard's calls.
+    pub is_unguarded: bool,
+    /// The shell may print each command that it runs.
+    pub is_traced: bool,
 }
 
 /// What all the code of a line shares, nested or not.
@@ -40,11 +45,11 @@ pub struct Shared<'a> {
     pub edits_made: usize,
     /// An earlier command may have changed what a path leads to.
     pub is_reshaped: bool,
-    /// An earlier command may have staged or stashed files.
-    pub has_shelved: bool,
+    pub history: History,
     /// Every name that looks like it is given to a function, anywhere on the line.
     pub function_names: BTreeSet<&'a [u8]>,
     pub exports_functions: bool,
+    pub drops_stash: bool,
     /// Directories that the line makes, so that entering them will succeed.
     pub made: BTreeSet<Vec<u8>>,
 }
@@ -70,6 +75,7 @@ pub enum Input<'a> {
 }
 
 pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDeep> {
+    let has = |words: &[u8]| line.windows(words.len()).any(|text| text == words);
     let mut shared = Shared {
         line,
         policy,
@@ -77,9 +83,10 @@ pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDee
         budget: REVISIT_BUDGET,
         edits_made: 0,
         is_reshaped: false,
-        has_shelved: false,
+        history: History::default(),
         function_names: function_names(line),
-        exports_functions: line.windows(9).any(|text| text == b"export -f"),
+        exports_functions: has(b"export -f"),
+        drops_stash: has(b"stash drop") || has(b"stash clear"),
         made: BTreeSet::new(),
     };
     let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), Context::default())?;
@@ -100,8 +107,9 @@ pub fn source(
     shared: &mut Shared,
     source: &[u8],
     scope: Scope,
-    context: Context,
+    mut context: Context,
 ) -> Result<(BTreeSet<Edit>, Scope), TooDeep> {
+    context.is_traced |= trace::is_turned_on(source);
     let script = syntax::parse(source, context.depth)?;
     let documents = &script.documents;
     let mut walker = Walker {
@@ -118,7 +126,8 @@ pub fn source(
         walker.insert(start, Insertion::Functions);
         walker.undetermined("text that the parser cannot read");
     }
-    Ok((walker.edits, walker.scope))
+    let edits = if context.is_traced { trace::hide(walker.edits, source) } else { walker.edits };
+    Ok((edits, walker.scope))
 }
 
 impl<'a> Walker<'a, '_> {
@@ -140,12 +149,16 @@ impl<'a> Walker<'a, '_> {
         if self.context.skips_probes {
             return;
         }
-        let Shared { findings, policy, is_reshaped, .. } = &mut *self.shared;
+        let Shared { findings, policy, is_reshaped, history, .. } = &mut *self.shared;
         if !self.context.is_conditional && findings.refusal.is_none() {
             findings.refusal = proof::refusal(&command, self.scope.directory().as_deref(), policy);
         }
         let is_certain = !self.context.is_conditional && !*is_reshaped;
-        findings.probes.push(Probe { route: self.scope.route.clone(), command, is_certain });
+        let route = self.scope.route.clone();
+        let steps = route.iter().flatten().skip(1).map(|step| &step.to[..]);
+        let is_through_link = history.is_through_link(&command, steps);
+        let is_unguarded = self.context.is_unguarded;
+        findings.probes.push(Probe { route, command, is_through_link, is_certain, is_unguarded });
     }
 
     /// Notes something destructive that only the running line can reveal.
@@ -283,6 +296,7 @@ impl<'a> Walker<'a, '_> {
                     if is_redirected && !words.is_empty() { self.scope.route.take() } else { None };
                 self.simple(words, self.input(command).unwrap_or(input))?;
                 self.scope.route = route.or(self.scope.route.take());
+                self.note_text(command);
                 Ok(())
             }
             Kind::Subshell(jobs) => self.in_subshell(|walker| walker.block(jobs)),

@@ -10,8 +10,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
 use super::{Answer, DEADLINE, Host, Settings};
-use crate::analysis::analyse;
-use crate::{Policy, Refusal, Report, commands, reason};
+use crate::analysis::{analyse, destinations};
+use crate::{Decision, Policy, Refusal, Report, commands, reason};
 
 /// A Bash call, as the host describes it.
 struct Request {
@@ -27,12 +27,18 @@ pub fn answer(payload: &[u8], settings: &Settings) -> Answer {
 
 /// [`answer`] with another deadline.
 pub fn answer_within(payload: &[u8], settings: &Settings, deadline: Duration) -> Answer {
+    answer_with(payload, settings, |request| judge(request, settings, deadline))
+}
+
+fn answer_with(
+    payload: &[u8],
+    settings: &Settings,
+    judge: impl FnOnce(&Request) -> Result<(Report, String), Refusal>,
+) -> Answer {
     let mut request = None;
     let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         request = read(payload, settings)?;
-        request.as_ref().map_or(Ok((Report::harmless(), String::new())), |request| {
-            judge(request, settings, deadline)
-        })
+        request.as_ref().map_or(Ok((Report::harmless(), String::new())), judge)
     }));
     let verdict =
         verdict.unwrap_or_else(|_| Err(Refusal::new(&reason::BLOCK_GUARD_FAILED, "the hook")));
@@ -105,6 +111,13 @@ fn judge(
     if findings.probes.is_empty() {
         return Ok((Report::harmless(), String::new()));
     }
+    if let Some(destinations) = destinations(line, &findings, &request.directory, &policy)
+        && std::env::var_os("CDPATH").is_none()
+        && destinations.iter().all(|destination| destination.is_vacant(&request.directory))
+    {
+        let code = "ALLOW_NOTHING_LOST".into();
+        return Ok((Report { decision: Decision::Allow, code, transaction: None }, String::new()));
+    }
     let failed = |what: &str| Refusal::new(&reason::BLOCK_GUARD_FAILED, what);
     let output = run(&commands::ahead("guard_hook", line, &findings, &policy), deadline)
         .map_err(|error| failed(&format!("/bin/sh: {error}")))?
@@ -149,4 +162,27 @@ fn approval(host: Host, notice: &str) -> String {
         }
     };
     format!("{}\n", json!({"hookSpecificOutput": output}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_a_refusal() {
+        let settings = Settings {
+            host: Host::Kimi,
+            home: "/nonexistent".into(),
+            tmpdir: None,
+            allow_paths: Vec::new(),
+            allow_force_push: false,
+            expiry_days: 30,
+            dialect: None,
+            debug: false,
+        };
+        let payload = br#"{"cwd": "/", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
+        let answer = answer_with(payload, &settings, |_| panic!("a bug"));
+        assert_eq!((answer.exit_code, &answer.stdout[..]), (2, ""));
+        assert!(answer.stderr.contains("BLOCK_GUARD_FAILED"), "{answer:?}");
+    }
 }

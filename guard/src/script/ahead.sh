@@ -3,7 +3,7 @@
 
 # Runs the probes in the shell text $2 with the intent $1. Call it in a subshell.
 run_probes() {
-  intent=$1 virtual='' reach_last_action=''
+  intent=$1 virtual='' reach_last_action='' reach_archive=''
   set +f
   eval "$2"
 }

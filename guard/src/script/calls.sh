@@ -3,7 +3,7 @@
 # command, and so sets only variables named reach_*. $0 is the line's entry script.
 
 guard_call() {
-  reach_last_action=''
+  reach_last_action='' reach_archive=''
   case ${1-} in
   '') ;;
   --redirect) shift && guard_redirect "$@" ;;
@@ -12,6 +12,7 @@ guard_call() {
   --functions) guard_functions 'rm unlink shred truncate mv cp tee dd git find' ;;
   --interpreter) shift && guard_interpreter "$@" ;;
   --before) shift && guard_judge link "$@" ;;
+  --shelving) shift && guard_judge copy git-shelving "$@" && exec "$@" ;;
   --unwatchable) (prepare && stop_line "BLOCK_UNDETERMINED $2") ;;
   --piped-shell)
     shift
@@ -32,6 +33,7 @@ guard_command() {
   if [ $# -gt 20 ] && [ "${1##*/}" = rm ] && (prepare && shift && keep_neighbours "$@") >/dev/null 2>&1 </dev/null; then exec "$@"; fi
   case ${1##*/} in
   find) guard_find "$@" ;;
+  tar) guard_tar "$@" ;;
   sh | bash | dash | ash | zsh | ksh)
     case ${2-} in -*c)
       reach_shell=$1 reach_option=$2 reach_code=$(guard_code "${3-}") || exit
@@ -100,6 +102,19 @@ guard_find() {
   done
   find_outside_trash "$@"
   exit
+}
+
+# An archive on standard input is read into a file first, if it may land on something.
+guard_tar() {
+  reach_archive=$0.$$.tar
+  if (prepare && shift && unpacks_input "$@") >/dev/null 2>&1 </dev/null; then
+    head -c 1073741825 >"$reach_archive" || { rm -f "$reach_archive" && (prepare && stop_line 'BLOCK_BACKUP_FAILED the input of tar'); } || exit 2
+  fi
+  guard_judge link "$@" || { rm -f "$reach_archive" && exit 2; }
+  [ -f "$reach_archive" ] || exec "$@"
+  exec <"$reach_archive"
+  rm -f "$reach_archive"
+  exec "$@"
 }
 
 # Prints the target $2 of a redirection once it is safe, and exits with $1 to preserve `$?`.

@@ -61,7 +61,7 @@ judge_find() {
   [ -n "$deletes$removes" ] || return 0
   check_roots "$@"
   # Other actions cannot run twice. With them, each file is judged when its turn comes.
-  [ -z "$has_other_actions" ] || { [ "$intent" != copy ] || refuse BLOCK_UNDETERMINED 'find with -exec'; return 0; }
+  [ -z "$has_other_actions" ] || { [ "$intent:${reach_is_hook-}" != copy:1 ] || refuse BLOCK_UNDETERMINED 'find with -exec'; return 0; }
   if [ -n "$deletes" ]; then
     tree=e reach_last_action=-depth
     judge_found "$(find_outside_trash find "$@" | encode_names)"

@@ -68,6 +68,17 @@ judge_git() {
   if is_repository_kept && [ "$intent" != look ]; then snapshot_items; fi
 }
 
+# A stash of untracked files that is dropped again is a `git clean`, and is kept like one.
+judge_shelving() {
+  shift
+  has_verb='' ignored=''
+  for word; do
+    shift
+    case $has_verb:$word in :stash) has_verb=1 ;; :*) set -- "$@" "$word" ;; 1:--all | 1:-a* | 1:-[!-]*a*) ignored=x ;; esac
+  done
+  judge_git "$@" clean "-fd$ignored" :/
+}
+
 # Refuses for a repository that is outside, and fails for one in a temp folder.
 is_repository_kept() {
   path=${tree_root:-$repository}

@@ -56,11 +56,31 @@ stop_line() {
   shell='' outer=''
   if [ -e "$folder/$id.pid" ] && { ! IFS=' ' read -r shell outer <"$folder/$id.pid" || kill -0 "$outer" 2>/dev/null; }; then
     [ -e "$folder/$id.refused" ] || printf '%s' "$1" >"$folder/$id.refused" || explain_refusal "$1" '' >&2
-    [ -z "$shell" ] || kill "$shell" 2>/dev/null
   else
     explain_refusal "$1" 'This command did not run.' >&2
+    shell=''
   fi
+  stop_callers 2>/dev/null
   exit 2
+}
+
+# Ends the processes that wait for this one, up to the line's $shell or to its background job. The
+# outermost goes first, so that none of them sees another end and runs on.
+stop_callers() {
+  callers='' caller=$$ jobs=$newline$(cat "$folder/jobs")$newline stopped=''
+  while [ "$caller" != "$shell" ] && [ "${caller:-0}" -gt 1 ]; do
+    case $jobs in *"$newline$caller$newline"*) stopped=${stopped:-$newline$callers} ;; esac
+    if IFS= read -r status <"/proc/$caller/stat"; then
+      status=${status##*) } && status=${status#* } && caller=${status%% *}
+    else
+      caller=$(ps -o ppid= -p "$caller") && caller=${caller##* }
+    fi
+    callers=$caller$newline$callers
+  done
+  if [ -n "$shell" ] && [ "$caller" = "$shell" ]; then stopped=$callers; else stopped=$shell$newline$stopped; fi
+  # Scripts often trap TERM to clean up, and would then go on. An EXIT trap still runs in bash.
+  # shellcheck disable=SC2086
+  kill -s VTALRM $stopped
 }
 
 printable() {

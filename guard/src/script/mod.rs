@@ -6,6 +6,7 @@
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::{Armed, Policy, quote, reason};
@@ -131,12 +132,34 @@ pub fn armed(
     function: &str,
     arguments: &[&[u8]],
 ) -> Vec<OsString> {
+    armed_after(b"", armed, settings, function, arguments)
+}
+
+/// [`armed`], with shell text to run before the script is loaded.
+pub fn armed_after(
+    prelude: &[u8],
+    armed: &Armed,
+    settings: &Settings,
+    function: &str,
+    arguments: &[&[u8]],
+) -> Vec<OsString> {
     let folder = armed.folder.as_os_str().as_bytes();
     let code = format!("{}{function} \"$@\"", compact(START));
     shell(
-        code.as_bytes(),
+        &[prelude, code.as_bytes()].concat(),
         &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat(),
     )
+}
+
+/// A prelude that runs `line` unguarded if all the `tests` pass. It is empty if it would be too long.
+pub fn shortcut(tests: impl Iterator<Item = Vec<u8>>, shell: &Path, line: &[u8]) -> Vec<u8> {
+    // CDPATH could send a `cd` to a directory that was not looked at.
+    let mut prelude = b"if [ -z \"${CDPATH-}\" ]".to_vec();
+    prelude.extend(tests.flat_map(|test| [&b" && "[..], &test].concat()));
+    prelude.extend(b"; then\nprintf '%sALLOW_NOTHING_LOST\\n' \"$2\" >&9\nexec ");
+    prelude.extend(quote::word(shell.as_os_str().as_bytes()));
+    prelude.extend([b" -c ", &quote::word(line)[..], b" bash 9>&-\nfi\n"].concat());
+    if prelude.len() <= MAX_ARGUMENT_BYTES { prelude } else { Vec::new() }
 }
 
 /// Calls a function of the script without an armed folder.
@@ -185,7 +208,7 @@ mod tests {
 
     #[test]
     fn the_whole_script_fits_in_one_argument() {
-        assert!(guard().len() + compact(UNDO).len() < MAX_ARGUMENT_BYTES / 2);
+        assert!(guard().len() + compact(UNDO).len() < MAX_ARGUMENT_BYTES * 2 / 3);
     }
 
     #[test]

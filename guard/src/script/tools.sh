@@ -15,6 +15,8 @@ judge() {
   find) judge_find "$@" ;;
   find-and-remove) judge_matches "$@" ;;
   git) judge_git "$@" ;;
+  git-shelving) judge_shelving "$@" ;;
+  gzip | gunzip | bzip2 | bunzip2 | xz | unxz | zstd | unzstd) judge_compressor "$@" ;;
   tar) judge_tar "$@" ;;
   unzip) judge_unzip "$@" ;;
   chmod | chown | chgrp) judge_permissions "$@" ;;
@@ -175,7 +177,7 @@ judge_copy() {
   install) scan t:Smog 'target-directory suffix mode owner group' "$@" ;;
   *) scan t:S 'target-directory suffix' "$@" ;;
   esac
-  action=replaced
+  action=replaced spares_git=''
   case $tool in
   cp) has remove-destination || action=overwritten ;;
   ln) has f force || return 0 ;;
@@ -196,11 +198,22 @@ judge_source() {
   name=${source%/} && name=${name##*/}
   ! has parents || name=$1
   set -- "$source" "$destination${is_into:+/$name}"
+  if [ -n "${reach_is_hook-}" ] && [ -n "$is_into" ] && ! exists "$1"; then judge_namesakes; fi
   case $tool in
   cp) ! may_exist "$1" || overlay "$1" "$2" ;;
   mv) judge_move "$1" "$2" ;;
   *) "$action" "$2" ;;
   esac
+}
+
+# A wildcard that matches nothing yet may come to match any such name in the destination.
+judge_namesakes() {
+  case $name in *[*?]*) ;; *) return 0 ;; esac
+  set +f
+  for namesake in "$destination"/$name; do
+    set -f
+    if exists "$namesake"; then overlay /dev/null/unknown "$namesake"; fi
+  done
 }
 
 # The hook runs before the line, which may yet create the source.
@@ -226,7 +239,14 @@ judge_move() {
 
 # Calls $action for each file under $2 that a copy of $1 lands on.
 overlay() {
-  if [ -d "$1" ] && [ -d "$2" ]; then each_child overlay_child "$1" "$2"; else "$action" "$2"; fi
+  if [ -d "$1" ] && [ -d "$2" ]; then
+    each_child overlay_child "$1" "$2"
+  elif [ -d "$2" ] && [ -n "${reach_is_hook-}" ] && [ "$action" != : ] && ! exists "$1"; then
+    # What the line will put in the source is not known, so all that it may land on is kept.
+    each_child judge_extra "$2" /dev/null
+  else
+    "$action" "$2"
+  fi
 }
 
 overlay_child() {

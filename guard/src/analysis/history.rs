@@ -1,0 +1,143 @@
+//! What the earlier commands of a line do to the meaning of later ones. A probe is judged before
+//! the line runs, and cannot see that on the disk.
+
+use std::path::PathBuf;
+use std::slice;
+
+use super::field::Field;
+use super::scope::resolve;
+use super::tools::{self, REMOVERS, SHELLS, has_option};
+use super::walk::{Input, Walked, Walker};
+use crate::syntax::{Command, Operator, Word};
+
+/// How many links and scripts are remembered, which keeps the analysis quick on any line.
+const MAX_REMEMBERED: usize = 32;
+
+#[derive(Default)]
+pub struct History {
+    /// Files may have been staged or stashed.
+    has_shelved: bool,
+    /// The branch that was checked out last.
+    branch: Option<Field>,
+    /// The last components of the symlinks that were made.
+    links: Vec<Field>,
+    /// Files that were written from the line's own text.
+    texts: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl History {
+    pub fn note_link(&mut self, arguments: &[Field]) {
+        let operands: Vec<_> =
+            arguments.iter().filter(|field| !field.bytes.starts_with(b"-")).collect();
+        if has_option(arguments, "s", &["symbolic"]) && self.links.len() < MAX_REMEMBERED {
+            // The link takes the name of the last operand, or that of its source inside it.
+            let names = operands.iter().filter_map(|operand| components(&operand.bytes).last());
+            self.links.extend(names.take(MAX_REMEMBERED).map(Field::literal));
+        }
+    }
+
+    /// Whether `command`, in a directory reached by `steps`, may go through a link of the line's.
+    pub fn is_through_link<'a>(
+        &self,
+        command: &[Field],
+        mut steps: impl Iterator<Item = &'a [u8]>,
+    ) -> bool {
+        let is_link = |name: &[u8]| self.links.iter().any(|link| link.bytes == name);
+        let spares_target = |name: &str| {
+            name != "shred" && REMOVERS.contains(&name) || ["ln", "mv"].contains(&name)
+        };
+        let is_followed = |field: &Field| {
+            let mut path = field.bytes.strip_prefix(b"of=").unwrap_or(&field.bytes);
+            if spares_target(command[0].text()) {
+                path = &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
+            }
+            components(path).any(is_link)
+        };
+        !self.links.is_empty()
+            && (steps.any(|step| components(step).any(is_link))
+                || command.iter().skip(1).any(is_followed))
+    }
+}
+
+fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|name| !matches!(name, [] | [b'.'] | [b'.', b'.']))
+}
+
+impl<'a> Walker<'a, '_> {
+    /// A reset or a drop also takes what the line has put away, and the branch that it went to.
+    pub fn follow_git(&mut self, arguments: &[Field]) {
+        let subcommand = tools::git_subcommand(arguments);
+        let own = &arguments[..arguments.len() - subcommand.len()];
+        let git = |words: [&str; 2]| {
+            let words = words.map(|word| Field::literal(word.as_bytes()));
+            [&[Field::literal(b"git")], own, &words].concat()
+        };
+        let name = subcommand.first().map(Field::text).unwrap_or_default();
+        let history = &mut self.shared.history;
+        if ["checkout", "switch"].contains(&name) {
+            let mut operands = subcommand[1..].iter();
+            history.branch = operands
+                .find(|field| field.bytes == b"-" || !field.bytes.starts_with(b"-"))
+                .cloned();
+        }
+        if !tools::may_destroy("git", arguments) {
+            history.has_shelved |= name == "add" || name == "stash";
+            return;
+        }
+        let branch = history.branch.clone().filter(|_| name == "reset");
+        if history.has_shelved && ["reset", "stash"].contains(&name) {
+            self.probe(git(["checkout", "-f"]));
+            self.probe(git(["clean", "-fd"]));
+        }
+        if let Some(branch) = branch {
+            self.probe([git(["branch", "-f"]), vec![branch]].concat());
+        }
+    }
+
+    /// Remembers the text that `echo` or `cat` writes to a file, in case the line goes on to run it.
+    pub fn note_text(&mut self, command: &'a Command) {
+        let written = command.redirects.iter().find(|it| it.operator == Operator::Overwrite);
+        if let Some(redirect) = written
+            && self.shared.history.texts.len() < MAX_REMEMBERED
+            && let Some(words) = self.input_text(Input::Pipe(slice::from_ref(command)))
+            && let Some(path) = self.path_of(&redirect.target)
+        {
+            let words: Vec<_> = words.iter().map(|word| self.scope.unsplit(word).bytes).collect();
+            self.shared.history.texts.push((path, words.join(&b' ')));
+        }
+    }
+
+    /// Follows the script `words[0]` if the line wrote it. Its text cannot take the guard's calls,
+    /// so it is judged ahead, as far as it is known.
+    pub fn written_script(&mut self, words: &[Word]) -> Walked {
+        if self.shared.history.texts.is_empty() || self.context.skips_probes {
+            return Ok(());
+        }
+        let path = words.first().and_then(|word| self.path_of(word));
+        let texts = &self.shared.history.texts;
+        let Some((_, text)) =
+            texts.iter().rfind(|(known, _)| Some(known) == path.as_ref()).cloned()
+        else {
+            return Ok(());
+        };
+        if self.context.is_unguarded || !is_shell_script(&text) || !self.may_revisit(text.len()) {
+            return Ok(());
+        }
+        let scope = self.new_shell(self.scope.fields(words));
+        self.within(
+            |context| context.is_unguarded = true,
+            |walker| walker.probe_code(&text, scope).map(drop),
+        )
+    }
+
+    fn path_of(&self, word: &Word) -> Option<PathBuf> {
+        let field = self.scope.unsplit(word);
+        field.is_known().then_some(resolve(&self.scope.directory()?, &field.bytes))
+    }
+}
+
+fn is_shell_script(text: &[u8]) -> bool {
+    let first = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let mut words = first.split(|byte| b"/ ".contains(byte));
+    !first.starts_with(b"#!") || words.any(|word| SHELLS.iter().any(|name| name.as_bytes() == word))
+}
