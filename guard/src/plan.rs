@@ -39,14 +39,21 @@ pub struct Guarded {
 /// Judges `line`, which starts in `cwd`, by its text. It touches no file and never panics.
 pub fn plan(line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
     let findings = match analyse(line, cwd, policy) {
-        Ok(findings) if findings.edits.is_empty() => return Plan::Untouched,
         Ok(findings) => findings,
         Err(refusal) => return Plan::Refuse(refusal),
     };
+    let certain = || findings.probes.iter().filter(|probe| probe.is_certain);
+    let has_unguarded = certain().any(|probe| probe.is_unguarded);
+    if findings.edits.is_empty() && !has_unguarded {
+        return Plan::Untouched;
+    }
     let mut preflight = Vec::new();
     // A lone command is judged when it starts, which is early enough.
-    if findings.commands > 1 || findings.probes.len() > 1 || findings.has_background {
-        let certain = || findings.probes.iter().filter(|probe| probe.is_certain);
+    if findings.commands > 1
+        || findings.probes.len() > 1
+        || findings.has_background
+        || has_unguarded
+    {
         let looks = certain().filter_map(Probe::script).take(MAX_PREFLIGHT_PROBES);
         let unguarded = certain().filter(|probe| probe.is_unguarded).filter_map(Probe::script);
         let copies = unguarded.map(|script| [&b"intent=copy\n"[..], &script].concat());

@@ -159,6 +159,7 @@ impl<'a> Walker<'a, '_> {
             {
                 self.refuse_undetermined("a deletion in an awk program");
             }
+            "awk" | "gawk" | "mawk" => self.literal_writes(program, arguments),
             "python" | "node" | "perl" | "ruby" | "php" if self.interpreter(program, call) => {}
             "source" | "." => {
                 self.shell(call)?;
@@ -214,6 +215,7 @@ impl<'a> Walker<'a, '_> {
                     self.scope.set(&name.bytes[..name_length(&name.bytes)], Field::unknown());
                 }
             }
+            "exit" => self.shared.history.may_have_left = true,
             "set" | "shift" => self.scope.arguments = None,
             _ => {}
         }
@@ -226,6 +228,11 @@ impl<'a> Walker<'a, '_> {
             if tools::stashes_untracked(&arguments) && self.shared.drops_stash {
                 self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Shelving);
             }
+        }
+        if let Some(Feed::Found(find)) = call.feed
+            && ["chmod", "chown", "chgrp"].contains(&program)
+        {
+            self.probe_unguarded([&[Field::literal(b"find-and-change")], &find[1..]].concat());
         }
         let fed_shapes = call.feed.map(|_| [&call.shapes[1..], &[Field::unknown()]].concat());
         if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..]))
@@ -526,6 +533,14 @@ impl<'a> Walker<'a, '_> {
         Ok(true)
     }
 
+    /// No watcher sees these programs open a file.
+    fn literal_writes(&mut self, program: &str, scripts: &[Field]) {
+        for path in scripts.iter().flat_map(|script| inline::literal_writes(program, script.text()))
+        {
+            self.probe_unguarded(vec![Field::literal(b">"), path]);
+        }
+    }
+
     /// Returns false unless the call has an inline script that may destroy something.
     fn interpreter(&mut self, program: &str, call: Call<'a, '_>) -> bool {
         let takes_code = |text: &str| match program {
@@ -546,8 +561,12 @@ impl<'a> Walker<'a, '_> {
                 .input_text(call.input)
                 .filter(|_| first_operand.is_none_or(|operand| operand == "-")),
         };
-        let texts: Vec<_> =
+        let mut texts: Vec<_> =
             words.unwrap_or_default().iter().map(|word| self.scope.unsplit(word).bytes).collect();
+        if ["python", "node"].contains(&program) && words.is_none() {
+            texts.extend(call.words.get(1).and_then(|file| self.written_text(file)));
+        }
+        self.literal_writes(program, &[Field::literal(&texts.join(&b'\n'))]);
         let script = String::from_utf8_lossy(&texts.join(&b'\n')).into_owned();
         let is_watchable = !["ruby", "php"].contains(&program);
         if !(if program == "python" || program == "node" {

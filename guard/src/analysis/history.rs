@@ -15,6 +15,8 @@ const MAX_REMEMBERED: usize = 32;
 
 #[derive(Default)]
 pub struct History {
+    /// An `exit` may have ended the line.
+    pub may_have_left: bool,
     /// Files may have been staged or stashed.
     has_shelved: bool,
     /// The branch that was checked out last.
@@ -110,17 +112,9 @@ impl<'a> Walker<'a, '_> {
     /// Follows the script `words[0]` if the line wrote it. Its text cannot take the guard's calls,
     /// so it is judged ahead, as far as it is known.
     pub fn written_script(&mut self, words: &[Word]) -> Walked {
-        if self.shared.history.texts.is_empty() || self.context.skips_probes {
-            return Ok(());
-        }
-        let path = words.first().and_then(|word| self.path_of(word));
-        let texts = &self.shared.history.texts;
-        let Some((_, text)) =
-            texts.iter().rfind(|(known, _)| Some(known) == path.as_ref()).cloned()
-        else {
-            return Ok(());
-        };
-        if self.context.is_unguarded || !is_shell_script(&text) || !self.may_revisit(text.len()) {
+        let text = words.first().and_then(|file| self.written_text(file));
+        let Some(text) = text.filter(|_| !self.context.skips_probes) else { return Ok(()) };
+        if self.context.is_unguarded || !is_shell_script(&text) {
             return Ok(());
         }
         let scope = self.new_shell(self.scope.fields(words));
@@ -128,6 +122,14 @@ impl<'a> Walker<'a, '_> {
             |context| context.is_unguarded = true,
             |walker| walker.probe_code(&text, scope).map(drop),
         )
+    }
+
+    /// What the line wrote to `file`.
+    pub fn written_text(&mut self, file: &Word) -> Option<Vec<u8>> {
+        let path = self.path_of(file)?;
+        let index = self.shared.history.texts.iter().rposition(|(known, _)| *known == path)?;
+        let length = self.shared.history.texts[index].1.len();
+        self.may_revisit(length).then(|| self.shared.history.texts[index].1.clone())
     }
 
     fn path_of(&self, word: &Word) -> Option<PathBuf> {

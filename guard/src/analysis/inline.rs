@@ -60,6 +60,25 @@ pub fn awk_deletes(program: &str) -> bool {
     })
 }
 
+/// The files that awk, Perl or Ruby open for writing under a name that is written out.
+pub fn literal_writes(program: &str, script: &str) -> Vec<Field> {
+    let marks: &[&str] = match program {
+        "awk" | "gawk" | "mawk" if script.contains("print") => &[">"],
+        "perl" => &["\">\",", "'>',"],
+        "ruby" => &["File.write("],
+        _ => &[],
+    };
+    let path = |(start, mark): (usize, &str)| {
+        let rest = script[start + mark.len()..].trim_start();
+        let quote = rest.chars().next().filter(|quote| ['"', '\''].contains(quote))?;
+        let (path, _) = rest[1..].split_once(quote)?;
+        let is_stream = path.starts_with("/dev/std") || path == "/dev/null";
+        (!script[..start].ends_with('>') && !is_stream && !path.contains(['\\', '$', '\0']))
+            .then(|| Field::literal(path.as_bytes()))
+    };
+    marks.iter().flat_map(|mark| script.match_indices(mark)).filter_map(path).collect()
+}
+
 fn starts_destructive_command(script: &str) -> bool {
     ["system", "subprocess", "popen", "child_process"].iter().any(|name| script.contains(name))
         && (tools::is_mentioned(script.as_bytes()) || script.contains("git"))

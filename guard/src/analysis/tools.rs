@@ -80,6 +80,8 @@ pub fn may_destroy(program: &str, arguments: &[Field]) -> bool {
         "sed" | "perl" => has("i", &["in-place"]),
         "sort" | "curl" => has("o", &["output"]),
         "wget" => has("O", &["output-document"]),
+        "zip" => has("m", &["move"]),
+        "patch" => has("R", &["reverse"]),
         "unzip" => has("o", &[]),
         "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" | "zstd" | "unzstd" => {
             has("f", &["force"])
@@ -134,6 +136,14 @@ fn git_may_destroy(arguments: &[Field]) -> bool {
         "tag" => has("df", &["delete", "force"]),
         "mv" => has("f", &["force"]),
         "apply" => has("R", &["reverse"]),
+        "rebase" => arguments.iter().any(|field| field.bytes.starts_with(b"--onto")),
+        "fetch" => arguments.iter().map(Field::text).any(|text| {
+            let is_local = text.split_once(':').is_some_and(|(_, to)| !to.contains("remotes/"));
+            is_local && (text.starts_with('+') || has("f", &["force"]))
+        }),
+        "diff" | "log" | "show" | "archive" => {
+            arguments.iter().any(|field| field.bytes.starts_with(b"--output="))
+        }
         "stash" => ["drop", "clear", "\0"].contains(&verb),
         "reflog" => ["expire", "delete"].contains(&verb),
         "worktree" => verb == "remove",

@@ -150,15 +150,23 @@ impl<'a> Walker<'a, '_> {
             return;
         }
         let Shared { findings, policy, is_reshaped, history, .. } = &mut *self.shared;
-        if !self.context.is_conditional && findings.refusal.is_none() {
+        let is_reached = !self.context.is_conditional && !history.may_have_left;
+        if is_reached && findings.refusal.is_none() {
             findings.refusal = proof::refusal(&command, self.scope.directory().as_deref(), policy);
         }
-        let is_certain = !self.context.is_conditional && !*is_reshaped;
+        let is_certain = is_reached && !*is_reshaped;
         let route = self.scope.route.clone();
         let steps = route.iter().flatten().skip(1).map(|step| &step.to[..]);
         let is_through_link = history.is_through_link(&command, steps);
         let is_unguarded = self.context.is_unguarded;
         findings.probes.push(Probe { route, command, is_through_link, is_certain, is_unguarded });
+    }
+
+    /// Probes an effect that no call to the guard can be put in front of.
+    pub fn probe_unguarded(&mut self, command: Vec<Field>) {
+        let was_unguarded = std::mem::replace(&mut self.context.is_unguarded, true);
+        self.probe(command);
+        self.context.is_unguarded = was_unguarded;
     }
 
     /// Notes something destructive that only the running line can reveal.
@@ -237,7 +245,10 @@ impl<'a> Walker<'a, '_> {
                 if !leaves(pipeline) {
                     self.doubt_moves(moves_before);
                 }
+                // Commands are taken to succeed, so `|| exit` does not end the line.
+                let had_left = self.shared.history.may_have_left;
                 self.perhaps(|walker| walker.pipeline(pipeline))?;
+                self.shared.history.may_have_left = had_left;
             } else {
                 self.pipeline(pipeline)?;
             }

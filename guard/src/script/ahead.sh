@@ -14,6 +14,8 @@ move() {
   if cd -- "$1"; then
     virtual='' && set +f
   else
+    # The running line will know whether it got there.
+    [ -z "${is_preflight-}" ] || exit 0
     case $1 in ./*) set -- "$PWD/$1" ;; esac
     physical "$1" && virtual=$physical && set -f
   fi

@@ -58,6 +58,12 @@ list_archive() {
   tar "-t${letter}f" "$1"
 }
 
+judge_zip() {
+  scan bnPt '' "$@"
+  operands=${operands#*"$newline"}
+  if has m move; then each_operand removed t; fi
+}
+
 judge_unzip() {
   scan d:P '' "$@"
   into=${value:-.} strip=0

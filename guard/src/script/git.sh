@@ -18,6 +18,7 @@ judge_git() {
   verb=$1 && shift
   case $verb in push) judge_push "$@" && return ;; esac
   cd -P -- "$base/" || return 0
+  case $verb in diff | log | show | archive) scan '' output "$@" && judge_output && return ;; esac
   for option in $options; do
     absolute "${option#*=}"
     case $option in --git-dir=*) export GIT_DIR="$path" ;; *) export GIT_WORK_TREE="$path" ;; esac
@@ -53,6 +54,11 @@ judge_git() {
   branch) has D f M C force && name_refs heads || return 0 ;;
   tag) has d f delete force && name_refs tags || return 0 ;;
   update-ref) has stdin && name_all_refs || refs=$(git rev-parse --symbolic-full-name "${operands%%"$newline"*}") ;;
+  rebase)
+    has onto || return 0
+    refs=$(git symbolic-ref -q HEAD || echo HEAD) && name_refs heads
+    ;;
+  fetch) operands=$(printf '%s' "$operands" | sed -n 's|.*:\(refs/heads/\)*||p') && [ -n "$operands" ] && name_refs heads || return 0 ;;
   filter-branch) name_all_refs ;;
   stash) case $operands in drop* | clear*) refs=refs/stash ;; *) return 0 ;; esac ;;
   reflog) case $operands in expire* | delete*) has n dry-run || refuse_in_repository BLOCK_GIT_DIR 'git reflog' ;; esac && return ;;

@@ -14,6 +14,9 @@ judge() {
   rsync) judge_rsync "$@" ;;
   find) judge_find "$@" ;;
   find-and-remove) judge_matches "$@" ;;
+  find-and-change) check_roots "$@" ;;
+  patch) scan d:iopBDFrVYz directory "$@" && if has R reverse; then judge_git -C "${value:-.}" apply -R; fi ;;
+  zip) judge_zip "$@" ;;
   git) judge_git "$@" ;;
   git-shelving) judge_shelving "$@" ;;
   gzip | gunzip | bzip2 | bunzip2 | xz | unxz | zstd | unzstd) judge_compressor "$@" ;;

@@ -37,7 +37,9 @@ const PROCESSES = { exec: shell, execFile: program, spawn: program };
 function isInline() {
   const frames = String(new Error().stack).split("\n").slice(3);
   const caller = frames.find((frame) => !/<anonymous>\)|node:internal\/util/.test(frame));
-  return caller === undefined || /\[(eval|stdin)\d*\]/.test(caller);
+  // A main module is a file that the line wrote.
+  const main = process.mainModule && process.mainModule.filename;
+  return caller === undefined || /\[(eval|stdin)\d*\]/.test(caller) || Boolean(main && caller.includes(main));
 }
 
 function watch(module, key, describe) {

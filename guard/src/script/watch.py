@@ -5,6 +5,8 @@ import sys
 
 ENTRY = os.environ.pop("REACH_GUARD_ENTRY")
 FOLDER = os.path.dirname(ENTRY)
+# The script is the model's own, whether it is inline or in a file that the line wrote.
+MAIN = vars(sys.modules["__main__"])
 # Modules that act for their caller. Any other library minds its own files.
 HELPERS = {"os", "shutil", "pathlib", "subprocess", "codecs", "gzip"}
 
@@ -22,7 +24,7 @@ def is_inline(frame):
         if frame.f_code.co_name.startswith("_rmtree"):
             return False  # The whole tree was judged when rmtree began.
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_filename in ("<string>", "<stdin>")
+    return frame is not None and (frame.f_code.co_filename in ("<string>", "<stdin>") or frame.f_globals is MAIN)
 
 
 def name(path, directory=None):
