@@ -152,7 +152,11 @@ fn refuses_or_keeps_what_depends_on_the_lines_own_work() {
     ] {
         assert_eq!(project.ask(line).report.decision, Decision::Relocate, "{line}");
     }
-    for line in ["mkdir new && cat archive | tar x -C new", "ln -s ~/thesis link && rm link"] {
+    for line in [
+        "mkdir new && cat archive | tar x -C new",
+        "ln -s ~/thesis link && rm link",
+        "echo 'rm \"$1\"' > s.sh; sh s.sh",
+    ] {
         assert_eq!(project.ask(line).report.decision, Decision::Allow, "{line}");
     }
 }

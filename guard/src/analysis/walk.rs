@@ -159,7 +159,11 @@ impl<'a> Walker<'a, '_> {
         let steps = route.iter().flatten().skip(1).map(|step| &step.to[..]);
         let is_through_link = history.is_through_link(&command, steps);
         let is_unguarded = self.context.is_unguarded;
-        findings.probes.push(Probe { route, command, is_through_link, is_certain, is_unguarded });
+        let probe = Probe { route, command, is_through_link, is_certain, is_unguarded };
+        // A script file is no reason to refuse on a doubt: on a line of its own it would just run.
+        if !is_unguarded || (is_reached && probe.script().is_some()) {
+            findings.probes.push(probe);
+        }
     }
 
     /// Probes an effect that no call to the guard can be put in front of.
