@@ -38,6 +38,8 @@ const OTHER_CHANGES: &[&str] = &[
     "\"w\"",
     "'wb'",
     "\"wb\"",
+    "'wt'",
+    "\"wt\"",
     "'w+'",
     "\"w+\"",
 ];
@@ -56,6 +58,25 @@ pub fn awk_deletes(program: &str) -> bool {
     calls(program, "system").any(|(_, command)| {
         command.split(')').next().is_some_and(|text| tools::is_mentioned(text.as_bytes()))
     })
+}
+
+/// The files that awk, Perl or Ruby open for writing under a name that is written out.
+pub fn literal_writes(program: &str, script: &str) -> Vec<Field> {
+    let marks: &[&str] = match program {
+        "awk" | "gawk" | "mawk" if script.contains("print") => &[">"],
+        "perl" => &["\">\",", "'>',"],
+        "ruby" => &["File.write("],
+        _ => &[],
+    };
+    let path = |(start, mark): (usize, &str)| {
+        let rest = script[start + mark.len()..].trim_start();
+        let quote = rest.chars().next().filter(|quote| ['"', '\''].contains(quote))?;
+        let (path, _) = rest[1..].split_once(quote)?;
+        let is_stream = path.starts_with("/dev/std") || path == "/dev/null";
+        (!script[..start].ends_with('>') && !is_stream && !path.contains(['\\', '$', '\0']))
+            .then(|| Field::literal(path.as_bytes()))
+    };
+    marks.iter().flat_map(|mark| script.match_indices(mark)).filter_map(path).collect()
 }
 
 fn starts_destructive_command(script: &str) -> bool {

@@ -6,18 +6,22 @@
 
 mod calls;
 mod field;
+mod history;
 mod inline;
 mod nested;
 mod probe;
 mod proof;
 mod scope;
 mod tools;
+mod trace;
+mod vacancy;
 mod walk;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use probe::Probe;
+pub use vacancy::{Destination, destinations};
 
 use crate::rewrite::Edit;
 use crate::syntax::{MAX_LINE_BYTES, MAX_NESTING, TooDeep};
@@ -32,7 +36,7 @@ pub struct Findings {
     pub has_background: bool,
     /// Whether an operand ends in a bare `*`.
     pub has_sweep: bool,
-    /// How many commands the line has, counting each round of a loop that was followed.
+    /// How many commands besides `cd` the line has, counting each round of a loop that was followed.
     pub commands: usize,
 }
 

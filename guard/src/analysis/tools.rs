@@ -80,7 +80,12 @@ pub fn may_destroy(program: &str, arguments: &[Field]) -> bool {
         "sed" | "perl" => has("i", &["in-place"]),
         "sort" | "curl" => has("o", &["output"]),
         "wget" => has("O", &["output-document"]),
+        "zip" => has("m", &["move"]),
+        "patch" => has("R", &["reverse"]),
         "unzip" => has("o", &[]),
+        "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" | "zstd" | "unzstd" => {
+            has("f", &["force"])
+        }
         "tar" => {
             has("xc", &["extract", "create"])
                 || arguments.first().is_some_and(|first| first.text().contains(['x', 'c']))
@@ -108,6 +113,13 @@ pub fn git_subcommand(mut arguments: &[Field]) -> &[Field] {
     arguments
 }
 
+/// Whether git is told to stash untracked files.
+pub fn stashes_untracked(arguments: &[Field]) -> bool {
+    matches!(git_subcommand(arguments), [name, rest @ ..]
+        if name.text() == "stash" && has_option(rest, "ua", &["include-untracked", "all"]))
+        && !git_may_destroy(arguments)
+}
+
 fn git_may_destroy(arguments: &[Field]) -> bool {
     let [subcommand, arguments @ ..] = git_subcommand(arguments) else { return false };
     let is_open = arguments.iter().any(|field| field.bytes.first() == Some(&UNKNOWN));
@@ -124,6 +136,14 @@ fn git_may_destroy(arguments: &[Field]) -> bool {
         "tag" => has("df", &["delete", "force"]),
         "mv" => has("f", &["force"]),
         "apply" => has("R", &["reverse"]),
+        "rebase" => arguments.iter().any(|field| field.bytes.starts_with(b"--onto")),
+        "fetch" => arguments.iter().map(Field::text).any(|text| {
+            let is_local = text.split_once(':').is_some_and(|(_, to)| !to.contains("remotes/"));
+            is_local && (text.starts_with('+') || has("f", &["force"]))
+        }),
+        "diff" | "log" | "show" | "archive" => {
+            arguments.iter().any(|field| field.bytes.starts_with(b"--output="))
+        }
         "stash" => ["drop", "clear", "\0"].contains(&verb),
         "reflog" => ["expire", "delete"].contains(&verb),
         "worktree" => verb == "remove",

@@ -3,7 +3,7 @@
 
 # Runs the probes in the shell text $2 with the intent $1. Call it in a subshell.
 run_probes() {
-  intent=$1 virtual='' reach_last_action=''
+  intent=$1 virtual='' reach_last_action='' reach_archive=''
   set +f
   eval "$2"
 }
@@ -14,6 +14,8 @@ move() {
   if cd -- "$1"; then
     virtual='' && set +f
   else
+    # The running line will know whether it got there.
+    [ -z "${is_preflight-}" ] || exit 0
     case $1 in ./*) set -- "$PWD/$1" ;; esac
     physical "$1" && virtual=$physical && set -f
   fi

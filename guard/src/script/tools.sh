@@ -14,7 +14,12 @@ judge() {
   rsync) judge_rsync "$@" ;;
   find) judge_find "$@" ;;
   find-and-remove) judge_matches "$@" ;;
+  find-and-change) check_roots "$@" ;;
+  patch) scan d:iopBDFrVYz directory "$@" && if has R reverse; then judge_git -C "${value:-.}" apply -R; fi ;;
+  zip) judge_zip "$@" ;;
   git) judge_git "$@" ;;
+  git-shelving) judge_shelving "$@" ;;
+  gzip | gunzip | bzip2 | bunzip2 | xz | unxz | zstd | unzstd) judge_compressor "$@" ;;
   tar) judge_tar "$@" ;;
   unzip) judge_unzip "$@" ;;
   chmod | chown | chgrp) judge_permissions "$@" ;;
@@ -115,7 +120,7 @@ judge_rm() {
   done
   [ -n "$is_recursive" ] || tree=''
   [ -z "$has_sweep" ] || check_sweep "$@"
-  has_options=1 plain_prefix=// batch='' batch_size=0 closer_looks=0
+  has_options=1 plain_prefix=// batch='' batch_size=0
   case "$*$newline" in *.py[co]"$newline"* | *.o"$newline"* | *.class"$newline"*) is_plain=false ;; *) is_plain=true ;; esac
   for operand; do
     # Once one file of a directory has been judged, its ordinary neighbours need only a glance.
@@ -134,14 +139,13 @@ judge_rm() {
     1:--) has_options='' && continue ;;
     1:-?* | 1: | :) continue ;;
     esac
-    closer_looks=$((closer_looks + 1)) kind=''
+    kind=''
     removed "$operand" "$tree"
     if [ "$zone:$kind" = area: ] && [ -f "$operand" ] && [ "$PWD" = "$base" ]; then
       encode "${path%/*}" && plain_path=$encoded/ plain_prefix=${operand%"${path##*/}"}
     fi
   done
   printf '%s' "$batch"
-  [ "$closer_looks" -ne 1 ] || is_one_directory=1
 }
 
 # Refuses a `*` that takes everything in a temp folder.
@@ -176,7 +180,7 @@ judge_copy() {
   install) scan t:Smog 'target-directory suffix mode owner group' "$@" ;;
   *) scan t:S 'target-directory suffix' "$@" ;;
   esac
-  action=replaced
+  action=replaced spares_git=''
   case $tool in
   cp) has remove-destination || action=overwritten ;;
   ln) has f force || return 0 ;;
@@ -197,11 +201,22 @@ judge_source() {
   name=${source%/} && name=${name##*/}
   ! has parents || name=$1
   set -- "$source" "$destination${is_into:+/$name}"
+  if [ -n "${reach_is_hook-}" ] && [ -n "$is_into" ] && ! exists "$1"; then judge_namesakes; fi
   case $tool in
   cp) ! may_exist "$1" || overlay "$1" "$2" ;;
   mv) judge_move "$1" "$2" ;;
   *) "$action" "$2" ;;
   esac
+}
+
+# A wildcard that matches nothing yet may come to match any such name in the destination.
+judge_namesakes() {
+  case $name in *[*?]*) ;; *) return 0 ;; esac
+  set +f
+  for namesake in "$destination"/$name; do
+    set -f
+    if exists "$namesake"; then overlay /dev/null/unknown "$namesake"; fi
+  done
 }
 
 # The hook runs before the line, which may yet create the source.
@@ -227,7 +242,14 @@ judge_move() {
 
 # Calls $action for each file under $2 that a copy of $1 lands on.
 overlay() {
-  if [ -d "$1" ] && [ -d "$2" ]; then each_child overlay_child "$1" "$2"; else "$action" "$2"; fi
+  if [ -d "$1" ] && [ -d "$2" ]; then
+    each_child overlay_child "$1" "$2"
+  elif [ -d "$2" ] && [ -n "${reach_is_hook-}" ] && [ "$action" != : ] && ! exists "$1"; then
+    # What the line will put in the source is not known, so all that it may land on is kept.
+    each_child judge_extra "$2" /dev/null
+  else
+    "$action" "$2"
+  fi
 }
 
 overlay_child() {
@@ -278,40 +300,6 @@ judge_extra() {
     locate "$1/$3"
     if needs_keeping; then emit k; fi
   fi
-}
-
-judge_tar() {
-  case ${1-} in -* | '') ;; *) letters=$1 && shift && set -- "-${letters%%f*}${letters#*f}" "$@"
-    case $letters in *f*) letters=$1 && shift && set -- "$letters" -f "$@" ;; esac ;;
-  esac
-  scan C:fTXIb 'directory file' "$@" && into=${value:-.}
-  scan '' 'strip-components' "$@" && strip=${value:-0}
-  scan f:CTXIb 'file directory exclude' "$@"
-  if has remove-files; then
-    [ "$into" = . ] || refuse BLOCK_UNDETERMINED 'tar -C with --remove-files'
-    each_operand removed t
-  fi
-  if has c create; then
-    judge_output
-  elif has x extract && ! has k O keep-old-files skip-old-files to-stdout && [ -f "$value" ]; then
-    judge_members "$(tar -tf "$value")"
-  fi
-}
-
-judge_unzip() {
-  scan d:P '' "$@"
-  into=${value:-.} strip=0
-  decode "${operands%%"$newline"*}"
-  if has o; then judge_members "$(unzip -Z1 "$decoded")"; fi
-}
-
-judge_members() {
-  absolute "$into" && into=$path
-  for member in $1; do
-    level=0
-    while [ $((level += 1)) -le "$strip" ]; do member=${member#*/}; done
-    if [ -f "$into/$member" ]; then overwritten "$into/$member"; fi
-  done
 }
 
 judge_permissions() {
