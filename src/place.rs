@@ -31,7 +31,14 @@ pub fn parse_target(text: Option<&str>, options: &Options) -> Result<Option<Targ
     let Some(launcher) = &options.via else { return Ok(text.map(str::parse).transpose()?) };
     let path = match text {
         Some(path) if path.starts_with(['/', '~', '.']) => Some(path.to_owned()),
-        other => other.map(str::parse::<Target>).transpose()?.and_then(|target| target.path),
+        None => None,
+        Some(other) => match other.parse() {
+            Ok(Target { address: Address::Local, path }) => path,
+            _ => {
+                let problem = "with --via, the launcher alone chooses the machine, so TARGET can only be a path";
+                return Err(Usage(format!("{problem}\nhint: write it as in `reach /srv/app --via 'kubectl exec -i POD --' kimi`")).into());
+            }
+        },
     };
     Ok(Some(Target::via(launcher, path)?))
 }

@@ -3,23 +3,23 @@
 //! The keeper holds a lock on `NAME.run` for as long as it lives. So the lock, and never a file's
 //! presence, says whether a session runs, and a crash leaves nothing that misleads.
 
-use std::io::{BufRead, BufReader, Write};
+mod keeper;
+
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reach_launcher::{Layout, hinted, store};
 use reach_shim::session::{self, Client, Greeting};
-use reach_shim::{Connection, Machine};
-use reach_transport::{ConnectError, ConnectErrorKind, Options, Target, Transport};
+use reach_transport::{Address, ConnectError, ConnectErrorKind, Target, Transport};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::config::{Settings, settings_for};
 use crate::output::Usage;
+pub use keeper::keep;
 
 pub const DEFAULT_NAME: &str = "default";
 const STOP_LIMIT: Duration = Duration::from_secs(8);
@@ -35,6 +35,8 @@ pub struct Record {
     pub directory: PathBuf,
     /// Stays the same across logins, so that a Kimi that outlives one still finds its guard.
     pub guard_name: String,
+    /// What the machine called itself. `None` until a login has worked.
+    pub hostname: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -94,9 +96,18 @@ impl Session {
 
     /// The session that a command without a target uses, if any.
     pub fn selected(layout: &Layout, name: Option<&str>) -> Result<Option<Self>> {
-        match chosen_name(name)? {
-            Some(name) => Self::require(layout, &name).map(Some),
-            None => Self::load(layout, DEFAULT_NAME),
+        let session = match chosen_name(name)? {
+            Some(name) => Some(Self::require(layout, &name)?),
+            None => Self::load(layout, DEFAULT_NAME)?,
+        };
+        match session {
+            Some(Self { name, record: Record { hostname: None, target, .. }, .. }) => Err(hinted(
+                format!("session {name} has never logged in to {target}"),
+                format!(
+                    "try again with `reach up --name {name}`, or remove it with `reach down {name} --forget`"
+                ),
+            )),
+            session => Ok(session),
         }
     }
 
@@ -110,7 +121,8 @@ impl Session {
         names
     }
 
-    /// A session whose login a command for `target` can share.
+    /// A session whose login a command for `target` can share. Where a launcher leads depends on
+    /// its caller's environment and directory, so only ssh qualifies.
     pub fn running_for(
         layout: &Layout,
         target: &Target,
@@ -119,7 +131,8 @@ impl Session {
         Self::names(layout).iter().filter_map(|name| Self::load(layout, name).ok()?).find(
             |session| {
                 let Record { settings, ssh_config, .. } = &session.record;
-                (&session.record.target, ssh_config) == (target, &layout.ssh_config)
+                matches!(target.address, Address::Ssh(_))
+                    && (&session.record.target, ssh_config) == (target, &layout.ssh_config)
                     && transport.is_none_or(|transport| transport == settings.transport())
                     && session.keeper().is_some()
             },
@@ -170,9 +183,10 @@ impl Session {
     /// Returns the socket. A keeper that does not answer, or is of another release, is replaced.
     pub fn ensure_running(&self, may_prompt: bool) -> Result<PathBuf> {
         // With its link down, a keeper reconnects by itself, but it could not prompt.
+        let could_prompt = may_prompt && matches!(self.record.target.address, Address::Ssh(_));
         let usable = || {
             self.greet()
-                .filter(|(greeting, _)| greeting.is_connected || !may_prompt)
+                .filter(|(greeting, _)| greeting.is_connected || !could_prompt)
                 .map(|(_, socket)| socket)
         };
         if let Some(socket) = usable() {
@@ -256,52 +270,4 @@ fn as_connect_error(error: anyhow::Error) -> ConnectError {
             hint: hint.to_owned(),
         }
     })
-}
-
-/// The keeper's whole life. It logs in while it still has the terminal, and answers on stdout.
-pub fn keep(layout: &Layout, name: &str, may_prompt: bool) -> Result<u8> {
-    let answer = |answer: Result<&std::path::Path, ConnectError>| {
-        writeln!(std::io::stdout(), "{}", serde_json::json!(answer))
-    };
-    let run = store::open_lock(&path(layout, name, "run"))?;
-    run.lock()?;
-    let publish = |socket: Option<PathBuf>| {
-        let keeper = Keeper { pid: rustix::process::getpid().as_raw_pid(), socket };
-        fs_err::write(path(layout, name, "run"), serde_json::json!(keeper).to_string())
-    };
-    publish(None)?;
-    let log_in = || -> Result<_> {
-        let session = Session::require(layout, name)?;
-        let (settings, Record { target, ssh_config, guard_name, .. }) =
-            (session.settings()?, session.record);
-        let options = Options {
-            transport: settings.transport(),
-            ssh_config,
-            may_prompt,
-            ..Options::default()
-        };
-        let connection =
-            Arc::new(Connection::open(&target, options, guard_name, settings.guard_is_on())?);
-        Ok((session::serve(connection.clone())?, connection, settings.idle_timeout()))
-    };
-    let ((server, usage), connection, idle_timeout) = match log_in() {
-        Ok(running) => running,
-        Err(error) => return Ok(answer(Err(as_connect_error(error))).map(|()| 1)?),
-    };
-    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    rustix::process::setsid()?;
-    publish(Some(server.path().to_owned()))?;
-    let null = fs_err::File::create("/dev/null")?;
-    rustix::stdio::dup2_stderr(&null)?;
-    let _ = answer(Ok(server.path()));
-    rustix::stdio::dup2_stdout(&null)?;
-
-    let (stop, is_stopped) = std::sync::mpsc::channel();
-    std::thread::spawn(move || stop.send(signals.forever().next()));
-    while let Some(left) = idle_timeout.checked_sub(usage.idle_for())
-        && is_stopped.recv_timeout(left.max(TICK * 10)).is_err()
-    {}
-    drop(server);
-    connection.close();
-    Ok(0)
 }

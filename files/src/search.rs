@@ -13,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use reach_transport::{Cancel, lock};
 
@@ -22,13 +23,15 @@ use crate::error::{FileError, Result};
 use crate::protocol::{Output, Tool};
 use crate::records::{SEARCH, Script};
 use crate::service::Service;
-use arguments::{Mode, Query};
+use arguments::{Mode, NOT_THE_TRASH, Query};
 use matching::Matching;
 use tree::{File, Filter, Tree};
 
 /// More than Kimi keeps of a search's output.
 const MOST_OUTPUT: usize = 16 << 20;
 const MOST_FETCHED: usize = 256 << 20;
+/// Long enough for the calls of one completion to share a listing.
+const LISTING_LIFE: Duration = Duration::from_secs(2);
 const BIG_FILE: u64 = 1 << 20;
 const CANNOT_RUN: [u8; 2] = [126, 127];
 
@@ -36,7 +39,11 @@ type PendingTree = Arc<OnceLock<Result<Arc<Tree>>>>;
 
 /// The listing for the current tool call, which is fetched while Kimi still checks its path.
 #[derive(Default)]
-pub(crate) struct Prefetch(Mutex<Option<(Epoch, PathBuf, PendingTree)>>);
+pub(crate) struct Prefetch(Mutex<Option<(Epoch, PathBuf, PendingTree, Instant)>>);
+
+fn is_usable(tree: &PendingTree, begun: Instant) -> bool {
+    tree.get().is_none_or(|listed| listed.is_ok() && begun.elapsed() < LISTING_LIFE)
+}
 
 fn failure(message: impl std::fmt::Display) -> Output {
     Output { status: 2, stdout: Vec::new(), stderr: format!("{message}\n") }
@@ -57,6 +64,12 @@ impl Service {
                 stderr: String::new(),
             });
         }
+        // The guard's old copies would pass for the project's files. The last glob is the strongest.
+        let mut args = args.to_vec();
+        let operands =
+            args.iter().position(|arg| arg == "--").unwrap_or(args.len().saturating_sub(1));
+        args.splice(operands..operands, ["--glob", NOT_THE_TRASH].map(str::to_owned));
+        let args = &args[..];
         let query = Query::parse(args);
         let root =
             reach_shim::normalize(&Path::new(cwd).join(args.last().map_or(".", String::as_str)));
@@ -192,8 +205,7 @@ impl Service {
         filter: &Filter,
         cancel: &Cancel,
     ) -> Result<(Arc<Tree>, Vec<File>)> {
-        let pruned =
-            self.pending_tree(root).get_or_init(|| self.list_tree(root, true, cancel)).clone()?;
+        let pruned = self.fill(&self.pending_tree(root), root)?;
         if let Some(files) = pruned.select(root, filter) {
             return Ok((pruned, files));
         }
@@ -212,9 +224,21 @@ impl Service {
     fn pending_tree(&self, root: &Path) -> PendingTree {
         let mut slot = lock(&self.prefetch.0);
         match &*slot {
-            Some((epoch, known, tree)) if *epoch == self.epoch() && known == root => tree.clone(),
-            _ => slot.insert((self.epoch(), root.to_owned(), PendingTree::default())).2.clone(),
+            Some((epoch, known, tree, begun))
+                if (*epoch, &**known) == (self.epoch(), root) && is_usable(tree, *begun) =>
+            {
+                tree.clone()
+            }
+            _ => slot
+                .insert((self.epoch(), root.to_owned(), PendingTree::default(), Instant::now()))
+                .2
+                .clone(),
         }
+    }
+
+    /// Others may wait for the same listing, so one caller's cancelling does not end it.
+    fn fill(&self, pending: &PendingTree, root: &Path) -> Result<Arc<Tree>> {
+        pending.get_or_init(|| self.list_tree(root, true, &Cancel::default())).clone()
     }
 
     /// The first path that a search tool asks about is its root.
@@ -224,13 +248,7 @@ impl Service {
         if !has_begun && !self.has_ripgrep.load(SeqCst) {
             let (service, root) = (self.clone(), PathBuf::from(path));
             let pending = self.pending_tree(&root);
-            std::thread::spawn(move || {
-                drop(
-                    pending
-                        .get_or_init(|| service.list_tree(&root, true, &Cancel::default()))
-                        .clone(),
-                )
-            });
+            std::thread::spawn(move || drop(service.fill(&pending, &root)));
         }
     }
 

@@ -53,7 +53,11 @@ fn literal_word(mut text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
 
 /// Where `directory` is on the target. The stand-in is its workspace; other paths are its own.
 pub(crate) fn map(directory: &Path, stand_in: &Path, workspace: &Path) -> PathBuf {
-    normalize(&workspace.join(directory.strip_prefix(stand_in).unwrap_or(directory)))
+    // Kimi resolves `..` before we see it. The two folders above the stand-in are reach's own.
+    let mut levels = stand_in.ancestors().zip(["", "..", "../.."]);
+    let mapped = levels
+        .find_map(|(local, up)| Some(Path::new(up).join(directory.strip_prefix(local).ok()?)));
+    normalize(&workspace.join(mapped.as_deref().unwrap_or(directory)))
 }
 
 /// Resolves `..` by name, as `cd` does.
@@ -103,15 +107,16 @@ mod tests {
     #[test]
     fn only_the_stand_in_is_mapped() {
         for (local, remote) in [
-            ("/here/ws", "/srv/app"),
-            ("/here/ws/src/", "/srv/app/src"),
-            ("/here/ws/../lib", "/srv/lib"),
-            ("/here/ws2", "/here/ws2"),
+            ("/r/h/s/ws", "/srv/app"),
+            ("/r/h/s/ws/src/", "/srv/app/src"),
+            ("/r/h/s/ws/../lib", "/srv/lib"),
+            ("/r/h/s/ws2", "/srv/ws2"),
+            ("/r/other", "/r/other"),
             ("/etc", "/etc"),
             ("src", "/srv/app/src"),
         ] {
             assert_eq!(
-                map(local.as_ref(), "/here/ws".as_ref(), "/srv/app".as_ref()),
+                map(local.as_ref(), "/r/h/s/ws".as_ref(), "/srv/app".as_ref()),
                 Path::new(remote)
             );
         }

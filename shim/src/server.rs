@@ -39,6 +39,10 @@ impl Server {
         thread::spawn(move || {
             thread::scope(|scope| {
                 for (id, client) in listener.incoming().enumerate() {
+                    if client.is_err() {
+                        // Out of descriptors, most likely, until a command ends.
+                        thread::sleep(Duration::from_millis(50));
+                    }
                     let mut clients = lock(&shared.0);
                     let client = match client {
                         _ if clients.closed => break,

@@ -5,11 +5,35 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use super::Cli;
+use super::{Cli, Command, GuardCommand};
 
 /// Exits with status 2 on a usage error.
 pub fn parse(args: Vec<OsString>) -> Cli {
-    try_parse(args).unwrap_or_else(|error| error.exit())
+    try_parse(args).and_then(refuse_an_unused_target).unwrap_or_else(|error| error.exit())
+}
+
+/// Ignoring it would act on something other than what the user named.
+fn refuse_an_unused_target(cli: Cli) -> Result<Cli, clap::Error> {
+    let hint = match &cli.command {
+        _ if cli.target.is_none() && cli.options.via.is_none() => return Ok(cli),
+        Command::Down { .. } | Command::Status { .. } => {
+            "it goes by the names of sessions, which `reach status` lists"
+        }
+        Command::Up { target: Some(_), .. } if cli.target.is_some() => {
+            "give the target once, after `up`"
+        }
+        Command::Patch { .. } | Command::Install { .. } | Command::Uninstall { .. } => {
+            "Kimi lives on this machine"
+        }
+        Command::Guard(command) if !matches!(command, GuardCommand::Check { .. }) => {
+            "the hook is for this machine; `reach TARGET kimi` needs none"
+        }
+        _ => return Ok(cli),
+    };
+    Err(clap::Error::raw(
+        ErrorKind::ArgumentConflict,
+        format!("this command takes no TARGET\nhint: {hint}\n"),
+    ))
 }
 
 fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
@@ -81,7 +105,6 @@ fn similar_command(word: &str, names: &[String]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::Command;
 
     fn parse(line: &str) -> Result<Cli, String> {
         try_parse(format!("reach {line}").split(' ').map(Into::into).collect())

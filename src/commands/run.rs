@@ -1,9 +1,10 @@
 //! `exec` and `wrap`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use anyhow::Result;
 use reach_launcher::{ManagedHome, Shell, supervise};
@@ -19,12 +20,13 @@ pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
     let executor = &open.0;
     let (stdout, stderr) =
         (io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?);
-    let streams = Streams { stdin: input()?, stdout, stderr };
+    let streams = Streams { stdin: input(place)?, stdout, stderr };
     let job = Job::new(Vec::new(), &executor.info().facts.workspace);
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let (listening, cancel) = (signals.handle(), Cancel::default());
     let (outcome, signal) = std::thread::scope(|scope| {
-        let listener = scope.spawn(|| signals.forever().inspect(|_| cancel.cancel()).next());
+        let listener =
+            scope.spawn(|| signals.forever().next().inspect(|&signal| give_up(&cancel, signal)));
         let outcome = executor.run(executor.machine(), &Command::Argv(argv), job, streams, &cancel);
         listening.close();
         (outcome, listener.join().ok().flatten())
@@ -33,9 +35,24 @@ pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
     Ok(signal.map_or(outcome.status, |signal| 128 + signal as u8))
 }
 
+/// Cancels the command, and exits soon even if a reader that has stopped holds up its output.
+fn give_up(cancel: &Cancel, signal: i32) {
+    cancel.cancel();
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_secs(2));
+        std::process::exit(128 + signal);
+    });
+}
+
 /// `None` for `/dev/null`, since a job without input is the simpler kind.
-fn input() -> Result<Option<OwnedFd>> {
-    let stdin = std::fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+fn input(place: &Place) -> Result<Option<OwnedFd>> {
+    let mut stdin = std::fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    if place.session.is_some() && stdin.is_terminal() {
+        // The session's process would read on after Ctrl-Z, and take what is meant for the shell.
+        let (reader, mut writer) = io::pipe()?;
+        std::thread::spawn(move || io::copy(&mut stdin, &mut writer));
+        return Ok(Some(reader.into()));
+    }
     let identity = |metadata: std::fs::Metadata| (metadata.file_type(), metadata.rdev());
     let is_null =
         stdin.metadata().map(identity).ok() == std::fs::metadata("/dev/null").map(identity).ok();

@@ -5,7 +5,7 @@ use reach_launcher::{Layout, hinted};
 use serde_json::json;
 
 use crate::cli::Options;
-use crate::config::Settings;
+use crate::config::{Settings, settings_for};
 use crate::output::{self, Usage, data, describe, note};
 use crate::place::parse_target;
 use crate::sessions::{DEFAULT_NAME, Record, Session, chosen_name};
@@ -42,6 +42,10 @@ pub fn up(
             guard_name: before.as_ref().map_or_else(reach_transport::random_token, |before| {
                 before.record.guard_name.clone()
             }),
+            hostname: before
+                .as_ref()
+                .filter(|before| before.keeper().is_some())
+                .and_then(|before| before.record.hostname.clone()),
             target,
             settings: flags,
             ssh_config: layout.ssh_config.clone(),
@@ -51,13 +55,15 @@ pub fn up(
                 .unwrap_or_default(),
         },
     };
+    // A fault in the config must not cost a session that is up its login.
+    settings_for(layout, Some(&record.target))?;
     let way_in = |record: &Record| (record.settings.transport(), record.ssh_config.clone());
     if let Some(before) = before.as_ref().filter(|before| way_in(&before.record) != way_in(&record))
     {
         before.stop()?;
     }
     let session = Session::create(layout, name, record)?;
-    if let Err(error) = session.settings().and_then(|_| session.ensure_running(true)) {
+    if let Err(error) = session.ensure_running(true) {
         // A target that never worked must not become the default for later commands.
         session.stop()?;
         match before {

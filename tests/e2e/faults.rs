@@ -213,3 +213,31 @@ fn large_transfers_survive_new_keys_and_a_closed_pipe(backend: &str) {
     assert_eq!(reach.run("echo next").ok(), "next\n");
 }
 for_each!(large_transfers_survive_new_keys_and_a_closed_pipe: ssh2, openssh);
+
+#[test]
+fn a_launcher_that_comes_to_lead_elsewhere_runs_nothing() {
+    let (server, user) = (Server::start(), user());
+    let enter = |hostname: &str| {
+        user.write("enter", &format!("exec {} --hostname {hostname} sh", server.launcher(false)))
+    };
+    let launcher = format!("env -- sh {} then", enter("staging").display());
+    let reach = user.wrap(&[WORKSPACE, "--via", &launcher]);
+    enter("production");
+    eventually("the channels to staging are used up", || {
+        let ran = reach.run("uname -n");
+        assert_ne!(ran.stdout, "production\n");
+        ran.status == 125 && ran.stderr.contains("another machine")
+    });
+}
+
+#[test]
+fn exec_ends_on_a_signal_even_if_nobody_reads() {
+    let (server, user) = (Server::start(), user());
+    let mut exec =
+        user.reach(&[&user.knows(&server), "exec", "--", "sh", "-c", "touch started; yes"]);
+    let mut exec = exec.stdout(Stdio::piped()).spawn().unwrap();
+    eventually("it starts", || server.sh("ls") == "started\n");
+    std::thread::sleep(Duration::from_millis(500));
+    signal(exec.id(), Signal::TERM);
+    assert_eq!(exec.wait().unwrap().code(), Some(143));
+}

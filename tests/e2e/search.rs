@@ -21,6 +21,7 @@ for file in src/a.py src/b.gen.py src/deep/c.rs src/top.txt top.txt build/keep/x
 done
 printf 'needle\0binary' > blob.bin; printf 'a\r\nneedle\r\n' > crlf.txt; printf '\377\376n\0e\0e\0d\0l\0e\0\n\0' > utf16.txt
 touch -d @1600000000 blob.bin; touch -d @1600000010 crlf.txt; touch -d @1600000020 utf16.txt
+mkdir -p .reach-trash/1; echo needle > .reach-trash/1/old.py
 ln -s src link; git add -f tracked.log
 "#;
 
@@ -79,7 +80,9 @@ fn the_stand_in_agrees_with_ripgrep() {
             results
         });
     assert!(
-        answers[0][0].contains("keep.log") && !answers[0][0].contains("node_modules"),
+        answers[0][0].contains("keep.log")
+            && !answers[0][0].contains("node_modules")
+            && !answers[0][0].contains("old.py"),
         "{}",
         answers[0][0]
     );

@@ -83,16 +83,20 @@ fn a_session_comes_back_after_idling_a_crash_or_an_upgrade() {
     eventually("it has died", || pid().is_none());
     assert_eq!(reach.run("echo a > a; rm a; uname -n").ok(), "target\n");
 
-    // A keeper that does not speak this release's protocol.
+    // The same keeper, but greeting as another release would.
     let mut run: Value = serde_json::from_str(&user.read(".reach/sessions/default.run")).unwrap();
-    let socket = run["socket"].as_str().unwrap().to_owned();
-    std::fs::remove_file(&socket).unwrap();
-    let other = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    let socket = std::path::Path::new(run["socket"].as_str().unwrap());
+    let mut greeting = json!(reach_shim::session::greet(socket).unwrap());
+    greeting["protocol"] = "0/0.0.1".into();
+    let greeting = greeting.to_string();
+    let message = [&(greeting.len() as u32).to_be_bytes(), greeting.as_bytes()].concat();
+    std::fs::remove_file(socket).unwrap();
+    let other = std::os::unix::net::UnixListener::bind(socket).unwrap();
     std::thread::spawn(move || {
-        other
-            .incoming()
-            .flatten()
-            .for_each(|mut client| drop(std::io::Write::write_all(&mut client, b"\0\0\0\x02{}")))
+        let answer = |mut client: std::os::unix::net::UnixStream| {
+            std::io::Write::write_all(&mut client, &message).map(|()| client)
+        };
+        other.incoming().flatten().map(answer).collect::<Vec<_>>()
     });
     assert_eq!(user.run(&["exec", "uname", "-n"]).ok(), "target\n");
     assert_ne!(json!(pid()), run["pid"].take());
@@ -125,8 +129,15 @@ fn a_failed_up_leaves_no_default_and_format_1_opens() {
     let user = user();
     user.run(&["up", "local:///missing"]).fails(125, "workspace");
     assert_eq!(status(&user), json!([]));
-    let stored = r#"{"version":1,"target":{"address":"local","path":"/etc"},"settings":{"files":"target","guard":"off"},"ssh_config":null,"directory":"/","guard_name":"a"}"#;
-    user.write(".reach/sessions/default.json", stored);
+    let stored = r#"{"version":1,"target":{"address":"local","path":"/etc"},"settings":{"files":"target","guard":"off"},"ssh_config":null,"directory":"/","guard_name":"a","hostname":"HOST"}"#;
+    let store = |hostname: &str| {
+        user.write(".reach/sessions/default.json", &stored.replace("\"HOST\"", hostname))
+    };
+    store("null");
+    user.run(&["exec", "pwd"]).fails(1, "has never logged in");
+    store("\"another\"");
+    user.run(&["exec", "pwd"]).fails(125, "was on another");
+    store(&json!(user.command("hostname").run().ok().trim()).to_string());
     assert_eq!(user.run(&["exec", "pwd"]).ok(), "/etc\n");
     insta::assert_snapshot!(user.run(&["status"]).ok(), @r"
     NAME     HEALTH  TRANSPORT  FILES   GUARD  TARGET
@@ -186,4 +197,16 @@ fn flags_outrank_a_targets_settings_which_outrank_the_defaults() {
         user.write(".reach/config.toml", text);
         user.run(&["exec", "true"]).fails(1, "config.toml, line 3").fails(1, named);
     }
+}
+
+#[test]
+fn a_target_is_never_ignored_and_a_bad_up_spares_a_session() {
+    let user = user();
+    user.run(&["web:/srv", "--via", "env", "exec", "true"]).fails(2, "can only be a path");
+    user.run(&["up", "local://"]).ok();
+    user.run(&["web", "down"]).fails(2, "takes no TARGET");
+    user.write(".reach/config.toml", "typo");
+    user.run(&["up"]).fails(1, "line 1");
+    user.write(".reach/config.toml", "");
+    assert_eq!(status(&user)[0]["health"], "up");
 }

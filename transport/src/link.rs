@@ -31,6 +31,8 @@ use ssh_config::SshConfig;
 pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(4);
 pub(crate) const MISSED_PINGS_ALLOWED: u32 = 3;
 
+pub(crate) const LAUNCHER: &str = "launcher";
+
 /// What every login shell understands, fish and csh included.
 const REMOTE_COMMAND: &str = "exec sh";
 
@@ -103,7 +105,7 @@ pub(crate) fn connect(address: &Address, options: &Options) -> Result<Connected,
         Address::Via(words) => Launcher::custom(words),
         Address::Local => Launcher::local(),
     };
-    dial(launcher, options, "launcher", "the target is not an ssh host".to_owned())
+    dial(launcher, options, LAUNCHER, "the target is not an ssh host".to_owned())
 }
 
 fn connect_ssh(address: &SshAddress, options: &Options) -> Result<Connected, ConnectError> {

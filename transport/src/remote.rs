@@ -17,6 +17,7 @@ use crate::{
 /// The time that the user's start-up files get to show their environment.
 const LOGIN_LIMIT: Duration = Duration::from_secs(5);
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(3);
+const MOVED: &str = "echo 'the launcher now leads to another machine; restart reach' >&4; exit 125";
 const SIGPIPE_STATUS: u8 = 128 + 13;
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +41,7 @@ pub struct Remote {
 
 impl Remote {
     pub fn connect(target: &Target, options: &Options) -> Result<Self, ConnectError> {
+        raise_descriptor_limit();
         let (dialer, first, route) = link::connect(&target.address, options)?;
         let mut remote = Self {
             pool: Pool::start(dialer, first, options.farewell.clone()),
@@ -91,7 +93,7 @@ impl Remote {
             });
             (output.join().unwrap_or_default(), ran)
         });
-        let (mut facts, prelude) = match (facts::parse(&output, &token), ran) {
+        let (mut facts, mut prelude) = match (facts::parse(&output, &token), ran) {
             (_, Err(RunError::NotStarted(error))) => return Err(error),
             (_, Err(RunError::Lost(cause))) => return Err(failed(&cause)),
             (None, _) => return Err(ConnectError::new(ConnectErrorKind::NoShell, &self.name, "")),
@@ -102,6 +104,14 @@ impl Remote {
             return Err(ConnectError::new(ConnectErrorKind::NoWorkspace, &path, ""));
         }
         facts.login_timed_out = cancel.is_cancelled();
+        if self.route.backend == link::LAUNCHER {
+            // It has no host key, and a change of kubectl's context would move it silently.
+            let hostname = crate::shell::quote(facts.hostname.as_bytes());
+            prelude.extend(
+                [b"[ \"$(uname -n)\" = ", &hostname[..], b" ] || { ", MOVED.as_bytes(), b"; };"]
+                    .concat(),
+            );
+        }
         self.pool.prelude.get_or_init(|| prelude);
         Ok(facts)
     }
@@ -159,6 +169,16 @@ impl Runner for Remote {
 impl Drop for Remote {
     fn drop(&mut self) {
         self.close();
+    }
+}
+
+/// A command in flight takes about ten descriptors, and macOS starts with 256.
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
 }
 

@@ -1,5 +1,7 @@
 //! The part of ripgrep's command line that Kimi uses.
 
+pub(super) const NOT_THE_TRASH: &str = "!.reach-trash";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Mode {
     #[default]
@@ -28,7 +30,11 @@ pub(super) struct Query {
 impl Query {
     /// Whatever the ignore rules leave.
     pub fn everything() -> Self {
-        Self { mode: Mode::Files, globs: vec!["!.git".to_owned()], ..Self::default() }
+        Self {
+            mode: Mode::Files,
+            globs: ["!.git", NOT_THE_TRASH].map(str::to_owned).into(),
+            ..Self::default()
+        }
     }
 
     pub fn parse(args: &[String]) -> Result<Self, String> {

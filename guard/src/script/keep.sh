@@ -105,9 +105,18 @@ abandon_step() {
   refuse "$1" "$(first_item)"
 }
 
+# Not every cp or tar keeps a sparse file sparse, so count lengths where du can (-b).
+measure() {
+  for flags in -sbk -sk; do
+    sizes=$(for item; do decode "$item" && printf '%s\0' "$decoded"; done | xargs -0 du "$flags" 2>/dev/null)
+    [ -z "$sizes" ] || break
+  done
+  printf '%s\n' "$sizes"
+}
+
 check_size() {
   [ $# -gt 0 ] || return 0
-  size=$(for item; do decode "$item" && printf '%s\0' "$decoded"; done | xargs -0 du -sk | {
+  size=$(measure "$@" | {
     while IFS='	' read -r size _; do
       case $size in ('' | *[!0-9]*) ;; (*) total=$((${total:-0} + size)) ;; esac
     done

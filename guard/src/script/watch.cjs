@@ -8,18 +8,28 @@ const entry = process.env.REACH_GUARD_ENTRY;
 delete process.env.REACH_GUARD_ENTRY;
 process.execArgv.splice(0, 2);
 
+/** @typedef {(...values: any[]) => string[] | false} Describe */
+
+/** @type {(path: unknown) => string} */
 const name = (path) => (path instanceof URL ? require("url").fileURLToPath(path) : String(path));
+/** @type {Describe} */
 const remove = (path) => ["rm", "--", name(path)];
+/** @type {Describe} */
 const removeTree = (path, options) => (options && options.recursive ? ["rm", "-r", "--", name(path)] : remove(path));
+/** @type {Describe} */
 const write = (path) => typeof path !== "number" && fs.existsSync(path) && [">", name(path)];
+/** @type {Describe} */
 const writeUnlessAppending = (path, options) => !/^a/.test((options && (options.flag || options.flags)) || "") && write(path);
+/** @type {Describe} */
 const shell = (text) => ["sh", "-c", text];
+/** @type {Describe} */
 const program = (file, words, options) => {
   const command = [file, ...(Array.isArray(words) ? words : [])];
   return (options || words || {}).shell ? shell(command.join(" ")) : command;
 };
 
 // For each function, the shell command with the same effect.
+/** @type {Record<string, Describe>} */
 const FILES = {
   unlink: remove,
   rm: removeTree,
@@ -34,6 +44,7 @@ const FILES = {
 const PROCESSES = { exec: shell, execFile: program, spawn: program };
 
 // Libraries, and Node's own helpers, mind their own files.
+/** @returns {boolean} */
 function isInline() {
   const frames = String(new Error().stack).split("\n").slice(3);
   const caller = frames.find((frame) => !/<anonymous>\)|node:internal\/util/.test(frame));
@@ -42,14 +53,15 @@ function isInline() {
   return caller === undefined || /\[(eval|stdin)\d*\]/.test(caller) || Boolean(main && caller.includes(main));
 }
 
+/** @type {(module: any, key: string, describe: Describe) => void} */
 function watch(module, key, describe) {
   const original = module[key];
   if (typeof original !== "function") return;
-  module[key] = function (...values) {
+  module[key] = function (/** @type {any[]} */ ...values) {
     const command = isInline() && describe(...values);
     if (command) {
       const { cwd } = values.find((value) => value && value.cwd) || {};
-      const { status } = spawnSync("/bin/sh", [entry, "--before", ...command], { cwd, stdio: ["ignore", "ignore", "inherit"] });
+      const { status } = spawnSync("/bin/sh", [String(entry), "--before", ...command], { cwd, stdio: ["ignore", "ignore", "inherit"] });
       if (status !== 0) process.exit(2);
     }
     return original.apply(this, values);

@@ -3,6 +3,12 @@
 import os
 import sys
 
+# Annotations are strings, so that an old Python gets as far as the version check.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
 ENTRY = os.environ.pop("REACH_GUARD_ENTRY")
 FOLDER = os.path.dirname(ENTRY)
 # The script is the model's own, whether it is inline or in a file that the line wrote.
@@ -11,7 +17,7 @@ MAIN = vars(sys.modules["__main__"])
 HELPERS = {"os", "shutil", "pathlib", "subprocess", "codecs", "gzip"}
 
 
-def ask(*arguments, **options):
+def ask(*arguments: str, **options: "Any") -> None:
     import subprocess
 
     if subprocess.call(["/bin/sh", ENTRY] + list(arguments), **options) != 0:
@@ -19,7 +25,7 @@ def ask(*arguments, **options):
         os._exit(2)
 
 
-def is_inline(frame):
+def is_inline(frame: "FrameType | None") -> bool:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in HELPERS:
         if frame.f_code.co_name.startswith("_rmtree"):
             return False  # The whole tree was judged when rmtree began.
@@ -27,14 +33,14 @@ def is_inline(frame):
     return frame is not None and (frame.f_code.co_filename in ("<string>", "<stdin>") or frame.f_globals is MAIN)
 
 
-def name(path, directory=None):
-    path = os.fsdecode(path)
-    if directory in (None, -1) or os.path.isabs(path):
+def name(given: "str | bytes | os.PathLike[str]", directory: "int | None" = None) -> str:
+    path = os.fsdecode(given)
+    if directory is None or directory == -1 or os.path.isabs(path):
         return path
     return os.path.join(os.path.realpath("/dev/fd/%d" % directory), path)
 
 
-def audit(event, arguments):
+def audit(event: str, arguments: "tuple[Any, ...]") -> None:
     if event not in EVENTS or not is_inline(sys._getframe().f_back):
         return
     first = arguments[0]
@@ -55,7 +61,7 @@ def audit(event, arguments):
 EVENTS = {"shutil.rmtree", "os.remove", "os.rename", "os.system", "subprocess.Popen", "os.truncate", "open"}
 
 
-def step_aside():
+def step_aside() -> None:
     """Leaves the path and the environment as they were, and loads the real sitecustomize."""
     sys.path[:] = [place for place in sys.path if place != FOLDER]
     _, had_path, rest = os.environ.pop("PYTHONPATH").partition(":")
@@ -63,7 +69,7 @@ def step_aside():
         os.environ["PYTHONPATH"] = rest
     this = sys.modules.pop("sitecustomize")
     try:
-        import sitecustomize  # noqa: F401
+        __import__("sitecustomize")
     except ImportError:
         sys.modules["sitecustomize"] = this
 

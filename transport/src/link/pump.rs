@@ -185,11 +185,11 @@ impl Pump {
         let channel = match self.session.channel_session() {
             Err(error) if error.code() == WOULD_BLOCK => return Ok(false),
             Err(error) if error.code() == CHANNEL_REFUSED => None,
-            opened => {
-                let (tube, channel) = Tube::new(opened?, &self.shared)?;
+            // Without descriptors to spare, this is as good as a refusal.
+            opened => Tube::new(opened?, &self.shared).ok().map(|(tube, channel)| {
                 self.tubes.push(tube);
-                Some(channel)
-            }
+                channel
+            }),
         };
         let _ = request.send(channel);
         self.opening.pop_front();
