@@ -14,6 +14,8 @@ use toml::Spanned;
 use crate::cli::{Options, Switch};
 
 const FORMAT_VERSION: u32 = 1;
+const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
+    guard = \"off\", allow_paths = [\"/var/www\"], trash_expiry_days = 7 or idle_timeout = \"30m\"";
 
 /// Whatever is `None` comes from the layer below.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -96,7 +98,7 @@ pub fn settings_for(layout: &Layout, target: Option<&Target>) -> Result<Settings
     let path = layout.reach_home.join("config.toml");
     let text = read_text(&path)?;
     let fault = |span: Option<std::ops::Range<usize>>, problem: &str| {
-        error_at(&path, &text, span.map(|span| span.start), problem)
+        error_at(&path, &text, span.map(|span| span.start), problem, EXAMPLES)
     };
     let file: File = toml::from_str(&text).map_err(|error| fault(error.span(), error.message()))?;
     if let Some(version) = file.version.filter(|version| *version.get_ref() != FORMAT_VERSION) {

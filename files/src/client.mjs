@@ -14,6 +14,7 @@ import { PassThrough } from "node:stream";
  * @typedef {object} Settings
  * @property {string | null} socket Null while the file tools are denied.
  * @property {string} workDir
+ * @property {string} launchDir Where the user started reach.
  * @property {string} standIn An empty local folder.
  * @property {Record<string, string>} environment Kimi's facts about its host.
  *
@@ -256,7 +257,7 @@ function keepLocalCallsOffTheWorkspace() {
   const childPrototype = /** @type {any} */ (childProcess.ChildProcess.prototype);
   const start = childPrototype.spawn;
   childPrototype.spawn = function (/** @type {{ cwd?: string }} */ options) {
-    const isElsewhere = isTargets(options.cwd) || options.cwd === settings.environment.homeDir && !fs.existsSync(options.cwd);
+    const isElsewhere = isTargets(options.cwd) || (options.cwd === settings.environment.homeDir && !fs.existsSync(options.cwd));
     return start.call(this, isElsewhere ? { ...options, cwd: standIn } : options);
   };
   Object.assign(childProcess, {
@@ -288,6 +289,10 @@ if (settings) {
       IHostProcessService: settings.socket ? processService : unchanged,
       IHostEnvironment: hostEnvironment,
       tool,
+      launchDir: settings.launchDir,
+      refuseServer() {
+        throw new Error("reach refuses it, because its file browser would act on this machine and not on the target");
+      },
     },
   });
 }

@@ -18,6 +18,7 @@ would act on the wrong machine. Use Bash for files:
 - Create or replace: `cat > FILE <<'EOF'`, the content, then `EOF`.
 - Edit: `sed -i`, `patch`, or a short script, then check with `git diff` or `sed -n`.
 - Output over 50,000 characters is cut and cannot be read back: send it to a file, then `tail` or `grep` that.
+- Do not enter plan mode: its plan file cannot be written. Give a plan in your reply instead.
 ";
 
 pub(crate) fn briefing(executor: &Executor, files: Files, stand_in: &Path) -> Result<String> {

@@ -15,19 +15,28 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 /// Names the line and never quotes it, since it may hold a key.
-pub fn error_at(path: &Path, text: &str, offset: Option<usize>, problem: &str) -> anyhow::Error {
+pub fn error_at(
+    path: &Path,
+    text: &str,
+    offset: Option<usize>,
+    problem: &str,
+    hint: &str,
+) -> anyhow::Error {
     let line = 1 + text.bytes().take(offset.unwrap_or(0)).filter(|&byte| byte == b'\n').count();
     let problem = reach_transport::text::one_line(&problem.trim().replace('\n', "; "));
-    hinted(
-        format!("{}, line {line}: {problem}", path.display()),
-        "correct that line; reach does not change the file",
-    )
+    hinted(format!("{}, line {line}: {problem}", path.display()), hint)
 }
 
 pub fn read(path: &Path) -> Result<DocumentMut> {
     let text = read_text(path)?;
     let fault = |span: Option<std::ops::Range<usize>>, problem: &str| {
-        error_at(path, &text, span.map(|span| span.start), problem)
+        error_at(
+            path,
+            &text,
+            span.map(|span| span.start),
+            problem,
+            "correct that line; reach does not change the file",
+        )
     };
     let document = toml_edit::Document::parse(text.as_str())
         .map_err(|error| fault(error.span(), error.message()))?;

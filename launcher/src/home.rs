@@ -76,7 +76,14 @@ impl ManagedHome {
         store::replace(&self.path.join(AS_WRITTEN), &config)?;
 
         let user = &self.layout.user_kimi_home;
-        let own = store::read(&user.join("AGENTS.md"))?.unwrap_or_default();
+        let mut own = store::read(&user.join("AGENTS.md"))?.unwrap_or_default();
+        if self.files == Files::Target {
+            // Kimi looks for this one under `~`, which is then the target's.
+            own.extend(
+                store::read(&self.layout.home.join(".agents/AGENTS.md"))?
+                    .map(|text| format!("\n\n{text}")),
+            );
+        }
         store::replace(&self.path.join("AGENTS.md"), format!("{own}\n\n{briefing}").trim_start())?;
         LOGIN_FOLDERS.iter().try_for_each(|name| store::create_private_dir(&user.join(name)))?;
         let by_mode: &[&str] = match self.files {

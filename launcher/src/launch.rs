@@ -136,7 +136,8 @@ fn client_settings(
     let settings = json!({
         "socket": file_service.map(|service| service.path().to_string_lossy()),
         "workDir": file_service.map_or(&home.stand_in, |_| &facts.workspace).to_string_lossy(),
-        "standIn": home.stand_in.to_string_lossy(),
+        "launchDir": std::env::current_dir().unwrap_or_default().to_string_lossy(),
+    "standIn": home.stand_in.to_string_lossy(),
         "environment": environment,
     });
     settings.to_string()

@@ -51,6 +51,19 @@ pub fn check_arguments(args: &[OsString], files: Files) -> Result<(), String> {
         };
         let use_the_tui = "use Kimi's TUI or `-p`, whose commands reach routes";
         match arg.split('=').next().unwrap_or_default() {
+            "--files" | "--guard" | "--transport" | "--via" | "--allow-path"
+            | "--allow-force-push" => {
+                return refuse(
+                    "that option is reach's",
+                    "put it before `kimi`, as in `reach web:/srv/app --files target kimi`",
+                );
+            }
+            word if !word.starts_with('-') && word.contains([':', '@']) => {
+                return refuse(
+                    "that looks like a target",
+                    &format!("put it first, as in `reach {arg} kimi`"),
+                );
+            }
             "upgrade" | "update" => {
                 return refuse("it would replace the patched Kimi", "run `reach install kimi`");
             }
@@ -99,6 +112,8 @@ mod tests {
             "-S -y acp",
             "--add-dir=/etc",
             "update",
+            "--files target",
+            "web:/srv",
         ] {
             assert!(!check(line, Files::Deny), "{line}");
         }

@@ -2,6 +2,7 @@
 
 pub(crate) mod seam;
 mod shell;
+mod tui;
 
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ use crate::{Unsupported, parse};
 pub(crate) enum Kind {
     ShellProbe,
     ShellFallback,
-    /// One of [`seam::names`].
+    /// A call of reach's client. `--files target` needs those in [`seam::names`].
     Seam(&'static str),
 }
 
@@ -111,7 +112,9 @@ impl Visit for Finder {
     }
 
     fn visit_call_expr(&mut self, call: &CallExpr) {
-        self.sites.extend(seam::service(call));
+        self.sites.extend(
+            [seam::service, tui::web_server, tui::export_folder].iter().find_map(|site| site(call)),
+        );
         call.visit_children_with(self);
     }
 

@@ -63,7 +63,14 @@ fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap
     {
         args.insert(at + 1, "--".into());
     }
-    Cli::try_parse_from(args)
+    Cli::try_parse_from(args).map_err(|error| match error.kind() {
+        // clap's own message would list the hidden commands too.
+        ErrorKind::MissingSubcommand if command.is_none() => clap::Error::raw(
+            ErrorKind::MissingSubcommand,
+            "a command is missing\nhint: `reach TARGET kimi` starts Kimi, and `reach --help` lists the rest\n",
+        ),
+        _ => error,
+    })
 }
 
 fn command_names() -> Vec<String> {

@@ -34,9 +34,19 @@ pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
 pub fn undo(place: &Place, id: Option<String>, force: bool) -> Result<u8> {
     let words = ["undo"].into_iter().chain(id.as_deref()).chain(force.then_some("--force"));
     let line = words.collect::<Vec<_>>().join(" ");
-    run_script(place, Some(&line), |policy| {
-        reach_guard::trash(&reach_guard::TrashCommand::Undo { id, force }, policy)
-    })
+    let command = reach_guard::TrashCommand::Undo { id: id.clone(), force };
+    let status = run_script(place, Some(&line), |policy| reach_guard::trash(&command, policy))?;
+    if status != 0 && id.is_some() && !place.is_explicit {
+        // The guard's note gives an id but no target, and is often pasted as it stands.
+        let entries = Log::new(&place.layout.reach_home).entries()?;
+        if let Some(entry) = entries.iter().find(|entry| entry.undo_id == id) {
+            note(format!(
+                "the log has that transaction on {}; name the target, as in `reach TARGET {line}`",
+                entry.target
+            ));
+        }
+    }
+    Ok(status)
 }
 
 pub fn trash(place: &Place, command: &TrashCommand) -> Result<u8> {

@@ -1,6 +1,7 @@
 //! `kimi`, `harness verify`, `patch`, `install` and `uninstall`.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -121,7 +122,12 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
         );
     }
     if files == Files::Deny {
-        note("Kimi's file tools are off; `--files target` lets them act on the target");
+        note(
+            "Kimi's file tools and plan mode are off; `--files target` lets them act on the target",
+        );
+    }
+    if !place.settings.guard_is_on() {
+        note("the guard is off, so deletions cannot be undone");
     }
     let launch = Launch::prepare(layout, &tools.shim, &open.0, files)?;
     let mut command = tools.node.command(layout);
@@ -130,6 +136,16 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     let status = supervise(&mut command)?;
     if let Err(error) = launch.home.keep_changes() {
         note(format!("settings that Kimi saved are not yet kept for other targets: {error:#}"));
+    }
+    if std::io::stderr().is_terminal() && status == 0 {
+        // Kimi's own advice, `kimi -r`, would look in the user's home and not in this one.
+        let typed: Vec<_> = std::env::args_os().skip(1).take_while(|arg| arg != "kimi").collect();
+        let words =
+            ["reach".as_bytes()].into_iter().chain(typed.iter().map(|arg| arg.as_encoded_bytes()));
+        note(format!(
+            "resume with `{} kimi --continue`",
+            String::from_utf8_lossy(&reach_transport::shell::join(words))
+        ));
     }
     Ok(status)
 }

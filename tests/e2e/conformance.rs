@@ -129,6 +129,7 @@ fn exec_keeps_arguments_and_streams_input(user: &User, options: &[String]) {
         exec(&["printf", "[%s]", "a b", "", "$HOME", "*", "it's\n"]).run().ok(),
         "[a b][][$HOME][*][it's\n]"
     );
+    assert_eq!(exec(&["nosuch"]).run().fails(127, "").stderr, "reach: nosuch: command not found\n");
     let input = "0123456789é\n".repeat(500_000);
     assert!(exec(&["cat"]).feed(input.as_bytes()).ok() == input);
 }

@@ -49,6 +49,7 @@ fn the_tools_act_on_the_target(case: &'static str) {
         echo odd > "$(printf -- '-a $b "c" \047d\047\né*')"; echo hard > hard1; ln hard1 hard2
         echo locked > locked; chmod 0 locked; echo fixed > fixed; chmod 444 fixed"#
     ));
+    user.write(".agents/AGENTS.md", "personal rules");
     let (target, odd) = (format!("{account}@{}", user.knows(&server)), "-a $b \"c\" 'd'\né*");
     let turn = expect(
         &user,
@@ -89,7 +90,9 @@ fn the_tools_act_on_the_target(case: &'static str) {
     assert!(turn.last().body.to_string().contains("data:image/png;base64,"));
     let prompt = turn.last().system_prompt();
     assert!(
-        [WORKSPACE, "remote rules", "crlf.txt"].iter().all(|text| prompt.contains(text))
+        [WORKSPACE, "remote rules", "personal rules", "crlf.txt"]
+            .iter()
+            .all(|text| prompt.contains(text))
             && !prompt.contains("stand-in"),
         "{prompt}"
     );

@@ -94,6 +94,20 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.press("Escape");
     eventually("the command ends", || processes_with(&sleep).is_empty());
 
+    terminal.enter("/export-md");
+    terminal.shows("Exported");
+    assert_eq!(std::fs::read_dir(&user.project).unwrap().count(), 1);
     terminal.enter("/exit");
+    terminal.shows("--files target kimi --continue`");
     terminal.shows("status 0");
+
+    terminal.enter(&format!("clear; {} local:// kimi; echo status $?", user.reach.display()));
+    terminal.shows("Trust");
+    terminal.press("Enter");
+    terminal.shows("Welcome");
+    terminal.enter("!echo shell-$((6 * 7))");
+    terminal.shows("shell-42");
+    terminal.enter("/web");
+    terminal.shows("reach refuses it");
+    terminal.shows("status 1");
 }

@@ -122,7 +122,9 @@ trash_undo() {
     fi
   done
   : >"$chosen/undone"
-  printf 'Undid %s: restored %s item(s).\n' "${chosen##*/}" "$restored"
+  line=''
+  [ ! -f "$chosen/line" ] || IFS= read -r line <"$chosen/line"
+  printf 'Undid %s (%s): restored %s item(s).\n' "${chosen##*/}" "$line" "$restored"
   seal >/dev/null 2>&1
   [ ! -d "$entry" ] || echo "What was in the way is saved as $id."
 }

@@ -20,7 +20,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 /// An identifier's name, without the `$1` that the bundler adds to avoid a clash.
-fn base_name(expression: &Expr) -> Option<&str> {
+pub(super) fn base_name(expression: &Expr) -> Option<&str> {
     expression.unwrap_parens().as_ident()?.sym.split('$').next()
 }
 

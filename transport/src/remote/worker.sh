@@ -67,6 +67,7 @@ reach_exec() {
   # A second attempt lets the user's shell give the reason, in the words that it would use locally.
   # shellcheck disable=SC2016
   cd "$reach_dir" || set -- "${reach_shell:-sh}" -c 'cd "$1"; exit 1' "${reach_shell##*/}" "$reach_dir"
+  command -v "$1" >/dev/null || [ -e "$1" ] || { printf 'reach: %s: command not found\n' "$1" >&4; exit 127; }
   exec "$@" 2>&4 3<&- 4>&- 5>&-
 }
 
