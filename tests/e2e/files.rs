@@ -140,6 +140,19 @@ fn nothing_local_is_read_written_or_started(version: &'static str) {
         .unwrap()
         .path()
         .join("files-target");
+    // Kimi starts a project's servers only in a folder that the user has trusted.
+    let folder = fs::read_dir(managed.join("sessions"))
+        .unwrap()
+        .flatten()
+        .map(|entry| entry.file_name())
+        .find(|name| name.to_string_lossy().starts_with("wd_"))
+        .unwrap();
+    fs::create_dir_all(managed.join("workspace-trust")).unwrap();
+    fs::write(
+        managed.join("workspace-trust").join(folder),
+        json!({ "root": user.project, "trustedAt": 1 }).to_string(),
+    )
+    .unwrap();
     let managed = managed.display();
     let turn = expect(
         &user,
