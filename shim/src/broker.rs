@@ -9,7 +9,7 @@ use std::sync::Arc;
 use reach_transport::{Cancel, Finished, Job, RunError, Runner, Streams};
 
 use crate::wire::{self, ShellReply, ShellRequest};
-use crate::{Command, Executor, Server, prefix};
+use crate::{Command, Executor, Outcome, Server, prefix};
 
 /// Dropping it cancels the commands that still run.
 pub struct Broker(Server);
@@ -33,18 +33,20 @@ fn serve(executor: &Executor, stand_in: &Path, shim: &UnixStream) -> io::Result<
     let (directory, line) = prefix::split(request.line.as_bytes());
     let (command, here) = (Command::Line(line), Path::new(&request.cwd));
     let job = |cwd| Job { cwd, env: request.env, ..Job::default() };
-    let outcome = if executor.info().target.is_some() {
+    let answer = |Outcome { status, message, .. }| {
+        wire::send(shim, &ShellReply::Exit { status, message }, &[])
+    };
+    if executor.info().target.is_some() {
         let here = if here.starts_with(stand_in) { here } else { stand_in };
         let local = here.join(directory.unwrap_or_default());
         let job = job(prefix::map(&local, stand_in, &executor.info().facts.workspace));
         Server::until_hang_up(shim, |cancel| {
-            executor.run(executor.machine(), &command, job, streams, cancel)
+            answer(executor.run(executor.machine(), &command, job, streams, cancel))
         })
     } else {
         let job = job(prefix::normalize(&here.join(directory.unwrap_or_default())));
-        executor.run(&InShim(shim), &command, job, streams, &Cancel::default())
-    };
-    wire::send(shim, &ShellReply::Exit { status: outcome.status, message: outcome.message }, &[])
+        answer(executor.run(&InShim(shim), &command, job, streams, &Cancel::default()))
+    }
 }
 
 /// Has the shim start the job, so that it gets Kimi's environment, process group and signals.

@@ -79,8 +79,9 @@ fn answer(connection: &Connection, usage: &Usage, mut client: &UnixStream) -> io
             let mut fds = fds.into_iter();
             let (stdout, stderr) = fds.next().zip(fds.next()).ok_or(io::ErrorKind::InvalidInput)?;
             let streams = Streams { stdin: fds.next(), stdout, stderr };
-            let ran = Server::until_hang_up(client, |cancel| connection.run(&job, streams, cancel));
-            wire::send(client, &ran, &[])
+            Server::until_hang_up(client, |cancel| {
+                wire::send(client, &connection.run(&job, streams, cancel), &[])
+            })
         }
     }
 }

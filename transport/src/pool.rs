@@ -15,6 +15,7 @@ use crate::{Cancel, ConnectError, ConnectErrorKind, RunError, lock};
 const SPARES: usize = 5;
 /// A refill waits this long, so that it does not compete for the CPU with a quick command.
 const REFILL_DELAY: Duration = Duration::from_millis(10);
+const CLOSE_DELAY: Duration = Duration::from_millis(1);
 /// How long a command waits for a busy channel before another link is opened for it.
 const STARVED_AFTER: Duration = Duration::from_millis(100);
 /// How often a full server is asked again, for a channel or a connection.
@@ -178,6 +179,8 @@ impl Pool {
     pub fn retire(self: &Arc<Self>, mut spent: Spent, link: Arc<dyn Link>, awaits_release: bool) {
         let pool = self.clone();
         thread::spawn(move || {
+            // Closing a channel makes work on both sides, which can wait until the shim has exited.
+            thread::sleep(CLOSE_DELAY);
             if awaits_release {
                 let _alone = pool.opening.write();
                 spent.release();
