@@ -64,7 +64,10 @@ impl Launch {
         let home = ManagedHome::locate(layout, executor.info(), files)?;
         home.build(&briefing(executor, files, &home.stand_in)?)?;
         let file_service = match files {
-            Files::Target => Some(reach_files::serve(executor.clone(), border(layout, &home))?),
+            Files::Target => Some(reach_files::serve(
+                executor.clone(),
+                border(layout, &home, &executor.info().facts.workspace),
+            )?),
             _ => None,
         };
         let mut client = None;
@@ -104,7 +107,7 @@ impl Node {
     }
 }
 
-fn border(layout: &Layout, home: &ManagedHome) -> Border {
+fn border(layout: &Layout, home: &ManagedHome, workspace: &Path) -> Border {
     let with_real_paths = |paths: Vec<PathBuf>| {
         paths
             .into_iter()
@@ -113,12 +116,15 @@ fn border(layout: &Layout, home: &ManagedHome) -> Border {
             .collect()
     };
     let extensions = EXTENSION_FOLDERS.map(|name| layout.user_kimi_home.join(name));
+    let mut private = vec![layout.user_kimi_home.clone(), layout.reach_home.clone()];
+    // The target may have its workspace at such a path, and that is not ours to close.
+    private.retain(|folder| !workspace.starts_with(folder));
     Border {
         kimi_home: home.path.clone(),
         kimi_reads: with_real_paths(
             extensions.into_iter().chain([layout.home.join(".agents/agents")]).collect(),
         ),
-        private: with_real_paths(vec![layout.user_kimi_home.clone(), layout.reach_home.clone()]),
+        private: with_real_paths(private),
     }
 }
 

@@ -102,7 +102,7 @@ fn report(sites: &[Site]) -> Report {
 /// The parser recurses once per level of nesting. Stack that is never touched costs nothing.
 fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(1 << 30).spawn_scoped(scope, work)?;
+        let thread = std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, work)?;
         thread
             .join()
             .unwrap_or_else(|_| Err(io::Error::other("the JavaScript parser failed").into()))

@@ -99,8 +99,10 @@ for_each!(session_settings_are_overridden_and_no_agent_is_forwarded: ssh2, opens
 
 #[test]
 fn a_password_is_asked_once_and_never_again() {
-    let (server, user) =
-        (Server::with_config("PasswordAuthentication yes\nPubkeyAuthentication no"), user());
+    let (server, user) = (
+        Server::with_config("PasswordAuthentication yes\nPubkeyAuthentication no\nMaxSessions 1"),
+        user(),
+    );
     let relay = Relay::start(server.port, Duration::ZERO);
     let target = user.add_host("box", &server, relay.port, "");
     let askpass = script(&user, "askpass", &format!("echo asked >> ~/asked; echo '{PASSWORD}'"));
@@ -111,6 +113,8 @@ fn a_password_is_asked_once_and_never_again() {
     };
     with_prompts(&["up", &target]).run().ok();
     let reach = Wrapped::start(with_prompts(&[]));
+    // This holds the only channel, and a second login would need the password.
+    reach.run("sleep 1000 &").ok();
     (0..10).for_each(|_| drop(reach.run("true").ok()));
     with_prompts(&[&target, "exec", "true"]).run().ok();
     relay.cut();
