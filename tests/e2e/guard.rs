@@ -109,17 +109,19 @@ impl Jail {
 
     /// Why the guard got this case wrong, if it did.
     fn fault(&self, how: &str, line: &str, expected: &str) -> Option<String> {
+        let plain = (expected != "refuse").then(|| self.run("bash", line, ""));
         let guarded = self.run(how, line, if expected == "recover" { "undo" } else { "" });
         let was_refused = guarded.status == "2\n" && guarded.stderr.contains("BLOCK_");
+        let is_like = |plain: &Seen| {
+            // The two plain runs enclose the guarded one, so output that tells the time varies too.
+            let varies =
+                || line.contains("/tmp") || self.run("bash", line, "").stdout != plain.stdout;
+            (&guarded.status, &guarded.files) == (&plain.status, &plain.files)
+                && (guarded.stdout == plain.stdout || varies())
+        };
         let is_right = guarded.lost.is_empty()
-            && was_refused == (expected == "refuse")
-            && (was_refused || {
-                let plain = self.run("bash", line, "");
-                let varies =
-                    || line.contains("/tmp") || self.run("bash", line, "").stdout != plain.stdout;
-                (&guarded.status, &guarded.files) == (&plain.status, &plain.files)
-                    && (guarded.stdout == plain.stdout || varies())
-            });
+            && was_refused == plain.is_none()
+            && plain.as_ref().is_none_or(is_like);
         (!is_right).then(|| {
             format!(
                 "{expected}: {line}\n  {:?}",

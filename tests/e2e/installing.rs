@@ -82,14 +82,9 @@ fn first_use_sets_everything_up_and_survives_interruption_and_company() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    for _ in 0..5 {
-        // Node comes first, which may take longer than one wait.
-        let started = std::time::Instant::now();
-        eventually("time passes", || {
-            started.elapsed().as_secs() > 50 || user.home.join(".reach/install.lock").exists()
-        });
-    }
-    eventually("the download begins", || !managed(&user).is_empty());
+    eventually("the download begins", || {
+        user.home.join(".reach/install.lock").exists() && !managed(&user).is_empty()
+    });
     rustix::process::kill_process_group(
         rustix::process::Pid::from_child(&doomed),
         rustix::process::Signal::KILL,

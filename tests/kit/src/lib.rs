@@ -88,7 +88,7 @@ impl Run for Command {
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     let started = Instant::now();
     while !happened() {
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened that {what}");
+        assert!(started.elapsed() < Duration::from_secs(300), "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
 }
