@@ -30,6 +30,7 @@ const LINES: &[&str] = &[
     "seq 300000; seq 200000 >&2",
     "echo $# \"$@\"; trap; umask >/dev/null",
     "yes | head -n 1",
+    "exec > >(cat); echo late",
     "sh -c 'kill -INT $$'; echo $?",
     "for fd in 3 4 5 9; do { true >&$fd; } 2>/dev/null && echo open $fd; done; true",
     "env | grep -i -e reach_ -e kimi; true",

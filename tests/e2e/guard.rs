@@ -43,11 +43,9 @@ impl Jail {
             fs::set_permissions(copy, fs::Permissions::from_mode(0o755)).unwrap();
         }
         fs::set_permissions(kit, fs::Permissions::from_mode(0o777)).unwrap();
-        unprivileged("sh")
-            .current_dir(kit)
-            .args(["-ec", "mkdir world; ssh-keygen -q -t ed25519 -N '' -f key"])
-            .run()
-            .ok();
+        let set_up = "mkdir world; ssh-keygen -q -t ed25519 -N '' -f key
+            echo \"tester:*:$(id -u):$(id -g)::/world/home:/bin/sh\" > passwd";
+        unprivileged("sh").current_dir(kit).args(["-ec", set_up]).run().ok();
         jail.command()
             .arg("--bind")
             .arg(kit.join("world"))
@@ -85,14 +83,7 @@ impl Jail {
 
     fn run(&self, how: &str, line: &str, then: &str) -> Seen {
         let mut jail = self.command();
-        if how == "ssh" {
-            let passwd = self.kit.path().join("passwd");
-            let account = "echo \"tester:*:$(id -u):$(id -g)::/world/home:/bin/sh\" > \"$0.$$\"; mv \"$0.$$\" \"$0\"";
-            if !passwd.exists() {
-                unprivileged("sh").args(["-c", account]).arg(&passwd).run().ok();
-            }
-            jail.arg("--ro-bind").arg(passwd).arg("/etc/passwd");
-        }
+        jail.arg("--ro-bind").arg(self.kit.path().join("passwd")).arg("/etc/passwd");
         let output = jail
             .args(["--tmpfs", "/world", "/opt/kit/jail.sh", how, line, then])
             .arg(tool("sshd"))

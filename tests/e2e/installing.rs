@@ -166,9 +166,10 @@ fn cargo_install_gives_a_working_reach_from_a_path_and_from_git() {
         [("by-path", ["--path", clone.to_str().unwrap()]), ("by-git", ["--git", &url])]
     {
         let mut install = Command::new(env!("CARGO"));
-        // A debug build, to reuse its dependencies from one run to the next.
+        // Unoptimised, and in a folder that lasts, because the build is most of this test.
+        let unoptimised = r#"profile.dev.package."*".opt-level=0"#;
         install
-            .args(["install", "--locked", "--debug", "--target-dir"])
+            .args(["install", "--locked", "--debug", "--config", unoptimised, "--target-dir"])
             .arg(source.join("target/test-install"));
         install
             .args(from)

@@ -10,7 +10,7 @@ if [ "$1" = ssh ]; then
   printf 'Host box\nHostName 127.0.0.1\nPort 2222\nIdentityFile /opt/kit/key\nUserKnownHostsFile /state/known_hosts\n' >/state/ssh_config
   export REACH_SSH_CONFIG=/state/ssh_config
   "$4" -f /dev/null -p 2222 -h /opt/kit/key -o ListenAddress=127.0.0.1 -o PidFile=/state/sshd.pid -o StrictModes=no \
-    -o AuthorizedKeysFile=/opt/kit/key.pub -o SetEnv=TMPDIR=/world/tmp || exit 1
+    -o AuthorizedKeysFile=/opt/kit/key.pub -o 'SetEnv=TMPDIR=/world/tmp REACH_HOME=/state' || exit 1
   until [ -e /state/sshd.pid ]; do sleep 0.01; done
 fi
 
@@ -23,14 +23,17 @@ markers() {
 }
 markers >/out/before
 
-line="cd /world/home/project && $2"
-if [ "$1" = bash ]; then
-  bash -c "$line"
-else
-  # shellcheck disable=SC2016
-  /opt/kit/reach ${target:+"$target"} wrap -- sh -c 'exec "$KIMI_SHELL_PATH" -c "$0"' "$line"
-fi >/out/stdout 2>/out/stderr
-echo $? >/out/status
+run() {
+  if [ "$1" = bash ]; then
+    bash -c "$2"
+  else
+    # shellcheck disable=SC2016
+    /opt/kit/reach ${target:+"$target"} wrap -- sh -c 'exec "$KIMI_SHELL_PATH" -c "$0"' "$2"
+  fi
+  echo $? >/out/status
+}
+# A pipe, as over ssh: in a file, `> /dev/stdout` would erase what came before.
+run "$1" "cd /world/home/project && $2" 2>/out/stderr | cat >/out/stdout
 case $2 in *'&') sleep 1 ;; esac
 
 mkdir -p /world/home/project && cd /world/home/project || exit 1

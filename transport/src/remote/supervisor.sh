@@ -21,6 +21,22 @@ if command -v setsid >/dev/null; then reach_setsid=setsid; fi
 { reach_group=$(REACH_WORKER=$reach_worker $reach_setsid sh -c 'echo $$; exec >&5 5>&-; eval "$REACH_WORKER"'); } 5>&1
 reach_status=$?
 
+# shellcheck disable=SC3013
+reach_is_written_to() {
+  kill -0 "-$reach_group" || return
+  for reach_stream in /proc/[0-9]*/fd/[12]; do
+    case $reach_stream in "/proc/$$/"*) continue ;; esac
+    if [ "$reach_stream" -ef "/proc/$$/fd/1" ] || [ "$reach_stream" -ef "/proc/$$/fd/4" ]; then return 0; fi
+  done
+  return 1
+}
+
+# The `tee` of `exec > >(tee log)` ends just after its shell, and its output belongs to the result.
+for _ in 1 2 3 4 5; do
+  reach_is_written_to || break
+  sleep 0.02 >/dev/null
+done
+
 reach_trailer() {
   # The command may have left a full pipe in non-blocking mode.
   reach_tries=0
@@ -33,15 +49,7 @@ reach_trailer
 reach_trailer >&4
 [ "$reach_server" != dropbear ] || read -r _ || sleep 1
 
-# shellcheck disable=SC3013
-reach_is_written_to() {
-  for reach_stream in /proc/[0-9]*/fd/[12]; do
-    case $reach_stream in "/proc/$$/"*) continue ;; esac
-    if [ "$reach_stream" -ef "/proc/$$/fd/1" ] || [ "$reach_stream" -ef "/proc/$$/fd/4" ]; then return 0; fi
-  done
-  return 1
-}
 # Dropbear and container engines close the channel when this shell exits, and `server &` would die
 # of its next write. The empty line ends this shell instead, once reach has closed the channel.
-while kill -0 "-$reach_group" && reach_is_written_to && echo; do sleep 2 >/dev/null; done
+while reach_is_written_to && echo; do sleep 2 >/dev/null; done
 exit 0

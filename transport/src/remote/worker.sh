@@ -84,8 +84,11 @@ reach_run() {
   reach_status=$?
   kill -s USR1 $!
   [ -z "${reach_report-}" ] || reach_notice "g${reach_report%%"$reach_nl"*}"
-  # The supervisor repeats these, but only after the time that this shell takes to exit.
-  reach_notice "x$reach_status" && reach_notice "x$reach_status" >&4
+  # The supervisor repeats these, but later: it waits for this shell, and for a process substitution.
+  case $reach_job in
+    *'>('*) ;;
+    *) reach_notice "x$reach_status" && reach_notice "x$reach_status" >&4 ;;
+  esac
   # A container may have no init to reap the watcher.
   [ -n "$reach_signalled" ] || wait $!
   exit "$reach_status"
