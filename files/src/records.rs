@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use reach_transport::{Facts, Job, shell};
+use reach_transport::{Facts, Job};
 
 use crate::protocol::{Kind, Stat};
 
@@ -26,12 +26,7 @@ impl Script {
         let is_bsd = facts.os == "Darwin" || facts.os.ends_with("BSD") || facts.os == "DragonFly";
         let arguments =
             [token.as_str(), if is_bsd { "bsd" } else { "gnu" }].map(OsString::from).into();
-        Self {
-            token,
-            text: shell::compact(&[&[COMMON], parts].concat().join("\n")),
-            arguments,
-            calls: Vec::new(),
-        }
+        Self { token, text: [&[COMMON], parts].concat().join("\n"), arguments, calls: Vec::new() }
     }
 
     /// Adds a call, which runs if the one before it succeeded.

@@ -1,6 +1,5 @@
 //! The ways that people reach a machine, and the ways that this fails.
 
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use reach_testkit::{PASSWORD, Relay, Run, Server, User, WORKSPACE, Wrapped, eventually, tool};
@@ -11,12 +10,6 @@ use crate::{for_each, user};
 fn route(user: &User, target: &str) -> String {
     let report = user.run(&[target, "doctor"]).ok();
     report.lines().find_map(|line| line.split_once("transport: ")).expect(&report).1.to_owned()
-}
-
-fn script(user: &User, name: &str, text: &str) -> std::path::PathBuf {
-    let path = user.write(name, &format!("#!/bin/sh\n{text}\n"));
-    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
-    path
 }
 
 #[test]
@@ -105,7 +98,8 @@ fn a_password_is_asked_once_and_never_again() {
     );
     let relay = Relay::start(server.port, Duration::ZERO);
     let target = user.add_host("box", &server, relay.port, "");
-    let askpass = script(&user, "askpass", &format!("echo asked >> ~/asked; echo '{PASSWORD}'"));
+    let askpass =
+        user.write_script("askpass", &format!("echo asked >> ~/asked; echo '{PASSWORD}'"));
     let with_prompts = |args: &[&str]| {
         let mut reach = user.reach(args);
         reach.env("SSH_ASKPASS", &askpass).env("SSH_ASKPASS_REQUIRE", "force");
@@ -180,9 +174,7 @@ for_each!(odd_addresses_and_paths_work: ssh2, openssh);
 fn an_engine_is_a_launcher(engine: &str) {
     let (server, user) = (Server::start(), user());
     let path = format!("{}/bin:/usr/bin:/bin", user.home.display());
-    script(
-        &user,
-        &format!("bin/{engine}"),
+    user.write_script(&format!("bin/{engine}"),
         &format!(
             "case \"$*\" in 'exec -i app sh' | 'exec -i --detach-keys= app sh') exec {} sh ;; esac\necho 'No such container' >&2",
             server.launcher(true)

@@ -1,7 +1,6 @@
 //! Getting reach, Node and Kimi onto a machine. These tests use the package registries.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -46,11 +45,6 @@ fn online(user: &User, programs: &[&str], args: &[&str]) -> Command {
     reach
 }
 
-fn script(user: &User, name: &str, text: &str) {
-    let path = user.write(name, &format!("#!/bin/sh\n{text}\n"));
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
 fn managed(user: &User) -> Vec<String> {
     let names = fs::read_dir(user.home.join(".reach"))
         .unwrap()
@@ -70,8 +64,7 @@ fn first_use_sets_everything_up_and_survives_interruption_and_company() {
     let target = user.knows(&server);
     let real_node = tool("node");
     // Too old for Kimi by its own account, but able to run npm.
-    script(
-        &user,
+    user.write_script(
         "bin/node",
         &format!("[ \"$1\" = --version ] && echo v20.0.0 || exec {} \"$@\"", real_node.display()),
     );
@@ -117,7 +110,7 @@ fn an_upgrade_that_cannot_be_patched_leaves_a_working_kimi() {
         esac"#,
         tool("npm").display()
     );
-    script(&user, "bin/npm", &npm);
+    user.write_script("bin/npm", &npm);
     std::os::unix::fs::symlink(User::node(), user.home.join("bin/node")).unwrap();
     online(&user, &[], &["install", "kimi", "--version", "0.42.0"]).run().ok();
     online(&user, &[], &["install", "kimi", "--version", "99.0.0"])
