@@ -11,6 +11,7 @@ mod splice;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub use sites::operator::Feature;
 use sites::{Kind, Site};
 
 #[derive(Debug, thiserror::Error)]
@@ -42,11 +43,31 @@ pub struct Report {
     pub missing_for_files: Vec<&'static str>,
 }
 
+/// A [`Report`] that tells the sites which a launch needs from those which only add a [`Feature`].
+#[derive(Debug, PartialEq, Eq)]
+pub struct Survey {
+    pub report: Report,
+    /// Whether every site that keeps Kimi off the wrong machine is patched.
+    pub is_routed: bool,
+    /// The features whose sites are all patched.
+    pub features: Vec<Feature>,
+}
+
 /// Reads a bundle and changes nothing.
 pub fn inspect(bundle: &Path) -> Result<Report, Error> {
+    Ok(survey(bundle)?.report)
+}
+
+/// Like [`inspect`], with more detail.
+pub fn survey(bundle: &Path) -> Result<Survey, Error> {
     on_deep_stack(|| {
-        let source = read(bundle)?;
-        Ok(report(&find(bundle, &source)?))
+        let sites = find(bundle, &read(bundle)?)?;
+        let is_optional = |site: &Site| matches!(site.kind, Kind::Operator(_));
+        Ok(Survey {
+            report: report(&sites),
+            is_routed: sites.iter().all(|site| site.is_patched || is_optional(site)),
+            features: Feature::ALL.into_iter().filter(|feature| feature.works(&sites)).collect(),
+        })
     })
 }
 

@@ -1,5 +1,6 @@
 //! Finds sites. A new kind needs a function that recognises it, and a call from the visitor.
 
+pub(crate) mod operator;
 pub(crate) mod seam;
 mod shell;
 mod tui;
@@ -7,10 +8,12 @@ mod tui;
 use std::ops::Range;
 
 use swc_common::Spanned;
-use swc_ecma_ast::{ArrowExpr, CallExpr, Class, Expr, Function, Lit, MemberProp, VarDeclarator};
+use swc_ecma_ast::{
+    ArrowExpr, CallExpr, Class, ClassMethod, Expr, Function, Lit, MemberProp, VarDeclarator,
+};
 use swc_ecma_visit::{Visit, VisitWith};
 
-use crate::{Unsupported, parse};
+use crate::{Feature, Unsupported, parse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -18,6 +21,8 @@ pub(crate) enum Kind {
     ShellFallback,
     /// A call of reach's client. `--files target` needs those in [`seam::names`].
     Seam(&'static str),
+    /// Tells reach what the operator does. A launch works without these.
+    Operator(Feature),
 }
 
 impl Kind {
@@ -26,6 +31,7 @@ impl Kind {
         match self {
             Self::ShellProbe | Self::ShellFallback => shell::SWITCH,
             Self::Seam(_) => seam::SWITCH,
+            Self::Operator(_) => operator::SWITCH,
         }
     }
 }
@@ -81,6 +87,8 @@ struct Finder {
     sites: Vec<Site>,
     /// The shell sites of the function being visited.
     shell_sites: Vec<Site>,
+    /// Whether the method being visited is the one that runs what is typed after `!`.
+    in_shell_mode: bool,
 }
 
 impl Finder {
@@ -112,10 +120,19 @@ impl Visit for Finder {
     }
 
     fn visit_call_expr(&mut self, call: &CallExpr) {
-        self.sites.extend(
-            [seam::service, tui::web_server, tui::export_folder].iter().find_map(|site| site(call)),
-        );
+        let anywhere =
+            [seam::service, tui::web_server, tui::export_folder, operator::prompt, operator::undo];
+        self.sites.extend(anywhere.iter().find_map(|site| site(call)));
+        if self.in_shell_mode {
+            self.sites.extend(operator::shell_line(call));
+        }
         call.visit_children_with(self);
+    }
+
+    fn visit_class_method(&mut self, method: &ClassMethod) {
+        let outer = std::mem::replace(&mut self.in_shell_mode, operator::is_shell_mode(method));
+        method.visit_children_with(self);
+        self.in_shell_mode = outer;
     }
 
     fn visit_var_declarator(&mut self, declarator: &VarDeclarator) {

@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use reach_patcher::{Error, Unsupported, inspect, patch};
+use reach_patcher::{Error, Feature, Unsupported, inspect, patch, survey};
 
 const PROBE: &str = r#"["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"]"#;
 
@@ -73,6 +73,56 @@ fn reports_what_the_file_seam_lacks() {
     assert_eq!(patch(&path).unwrap().unpatched, 4);
     let missing = inspect(&path).unwrap().missing_for_files.join(" ");
     assert_eq!(missing, "IHostProcessService IHostEnvironment Write Edit Glob Grep ReadMediaFile");
+}
+
+const PROMPT: &str =
+    "class H { async gate(ctx) { if (await this.runPromptSubmitHook(ctx)) return; } }";
+const UNDO: &str = "async function undoByCount$1(host, count) {}
+    async function command(host) { await undoByCount$1(host, 1); }
+    const onSelect = (choice) => { undoByCount$1(host, choice.count).then(restore); };";
+const SHELL_MODE: &str = "class T { async runShellCommandFromInput(line) {
+    session.runShellCommand(line, { commandId }).then(show); } }";
+
+#[test]
+fn an_older_patch_still_routes_and_gains_the_operators_sites() {
+    let (_folder, path) = bundle(format!("const c = {PROBE};"));
+    assert!(!survey(&path).unwrap().is_routed);
+    patch(&path).unwrap();
+    let older = format!("{}{PROMPT}{UNDO}{SHELL_MODE}", fs::read_to_string(&path).unwrap());
+    fs::write(&path, &older).unwrap();
+    let before = survey(&path).unwrap();
+    assert_eq!((before.is_routed, before.report.unpatched, before.features), (true, 4, vec![]));
+
+    patch(&path).unwrap();
+    let once = fs::read_to_string(&path).unwrap();
+    assert!(is_subsequence(&older, &once));
+    assert_eq!(survey(&path).unwrap().features, Feature::ALL);
+    assert_eq!(patch(&path).unwrap().unpatched, 0);
+    assert_eq!(fs::read_to_string(&path).unwrap(), once);
+}
+
+#[test]
+fn a_feature_needs_its_own_sites() {
+    for (code, features) in [
+        (PROMPT.to_owned(), &[Feature::Turns][..]),
+        (format!("{PROMPT}{UNDO}"), &[Feature::Turns, Feature::RewindOnUndo]),
+        (format!("{UNDO}{SHELL_MODE}"), &[Feature::ShellCommands]),
+    ] {
+        let (_folder, path) = bundle(format!("const c = {PROBE}; {code}"));
+        patch(&path).unwrap();
+        assert_eq!(survey(&path).unwrap().features, features, "{code}");
+    }
+}
+
+#[test]
+fn only_the_keyboards_shell_call_is_the_operators() {
+    let (_folder, path) = bundle(format!(
+        "const c = {PROBE};
+         class Api {{ runShellCommandFromInput() {{}} run(line) {{ session.runShellCommand(line, {{}}); }} }}
+         const route = (line) => session.runShellCommand(line, {{}});"
+    ));
+    patch(&path).unwrap();
+    assert!(!fs::read_to_string(&path).unwrap().contains("reachOperator"));
 }
 
 #[test]
