@@ -104,11 +104,11 @@ impl ManagedHome {
         Ok(())
     }
 
-    /// Where the client module goes, named for its content since another release may be running.
-    pub(crate) fn client_path(&self) -> Result<PathBuf> {
-        Ok(self
-            .folder
-            .join(format!("client-{}.mjs", &sha256(reach_files::CLIENT.as_bytes())?[..8])))
+    /// Saves a module for Node, named for its content since another release may be running.
+    pub(crate) fn save_client(&self, source: &str) -> Result<PathBuf> {
+        let path = self.folder.join(format!("client-{}.mjs", &sha256(source.as_bytes())?[..8]));
+        store::replace(&path, source)?;
+        Ok(path)
     }
 
     /// Keeps the settings that Kimi has saved here, for every later launch.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use semver::Version;
 
 use crate::progress::{run_quietly, step};
-use crate::{Kimi, Layout, Node, hinted, store};
+use crate::{Kimi, Layout, Node, features, hinted, store};
 
 const PACKAGE: &str = "@moonshot-ai/kimi-code";
 const BINARY: &str = "node_modules/.bin/kimi";
@@ -80,7 +80,8 @@ pub fn install(
 
 fn install_version(layout: &Layout, node: &Node, version: &Version, verify: Verify) -> Result<()> {
     let is_sound = |kimi: Kimi| kimi.require_patch().is_ok() && verify(&kimi).is_ok();
-    if Kimi::at(&binary(layout, version)).is_ok_and(is_sound) {
+    let present = Kimi::at(&binary(layout, version));
+    if present.and_then(|kimi| patch_again(layout, &kimi, verify)).is_ok_and(is_sound) {
         return Ok(());
     }
     let scratch = scratch(layout)?;
@@ -103,6 +104,49 @@ fn install_version(layout: &Layout, node: &Node, version: &Version, verify: Veri
     verify(&Kimi::at(&staged.join(BINARY))?)?;
     discard(&folder(layout, version), scratch.path())?;
     Ok(fs_err::rename(staged, folder(layout, version))?)
+}
+
+/// Gives a managed Kimi the sites that an earlier release did not patch. Any other Kimi comes back
+/// as it is, and so does one that cannot be updated.
+pub fn bring_up_to_date(layout: &Layout, kimi: Kimi, verify: Verify) -> Kimi {
+    if !is_outdated(layout, &kimi) {
+        return kimi;
+    }
+    let update = || {
+        let _turn = take_turn(layout)?;
+        // Another launch may have done it while this one waited.
+        patch_again(layout, &Kimi::at(&kimi.bundle)?, verify)
+    };
+    update().unwrap_or_else(|error| {
+        let reason = format!("{error:#}");
+        let reason = reason.lines().next().unwrap_or_default();
+        eprintln!("reach: Kimi {} keeps its older patch: {reason}", kimi.version);
+        kimi
+    })
+}
+
+fn is_outdated(layout: &Layout, kimi: &Kimi) -> bool {
+    let holds_it = |version: &Version| {
+        folder(layout, version).canonicalize().is_ok_and(|folder| kimi.bundle.starts_with(folder))
+    };
+    installed(layout).iter().any(holds_it) && features::has_unpatched_sites(layout, kimi)
+}
+
+/// Replaces an outdated bundle only once its successor has passed. The caller holds the lock.
+fn patch_again(layout: &Layout, kimi: &Kimi, verify: Verify) -> Result<Kimi> {
+    if !is_outdated(layout, kimi) {
+        return Ok(kimi.clone());
+    }
+    // Beside the bundle, where it finds its imports.
+    let staged = tempfile::TempPath::try_from_path(kimi.bundle.with_file_name("reach-staged.mjs"))?;
+    fs_err::copy(&kimi.bundle, &staged)?;
+    step(&format!("updating the patch of Kimi {}", kimi.version), || {
+        reach_patcher::patch(&staged)
+    })?;
+    let updated = Kimi::at(&staged)?;
+    verify(&updated)?;
+    staged.persist(&kimi.bundle)?;
+    Ok(Kimi { bundle: kimi.bundle.clone(), ..updated })
 }
 
 /// Removes one version, or all. Returns those that were there.

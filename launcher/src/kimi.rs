@@ -60,8 +60,8 @@ impl Kimi {
 
     pub fn require_patch(&self) -> Result<reach_patcher::Report> {
         let other = "unset REACH_KIMI_BINARY and run `reach install kimi` for a managed one";
-        match reach_patcher::inspect(&self.bundle) {
-            Ok(report) if report.unpatched == 0 => Ok(report),
+        match reach_patcher::survey(&self.bundle) {
+            Ok(survey) if survey.is_routed => Ok(survey.report),
             Ok(_) => Err(hinted(
                 format!(
                     "{} is unpatched, so it would run commands on this machine, unguarded",

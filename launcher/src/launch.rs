@@ -12,7 +12,8 @@ use serde_json::json;
 
 use crate::briefing::briefing;
 use crate::home::EXTENSION_FOLDERS;
-use crate::{Files, Kimi, Layout, ManagedHome, Node, hinted, store};
+use crate::operator::{self, Channel};
+use crate::{Feature, Files, Kimi, Layout, ManagedHome, Node, Operator, features, hinted};
 
 const NOT_IN_A_URL_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
 
@@ -48,6 +49,9 @@ impl Shell {
 /// Keep it for as long as Kimi runs.
 pub struct Launch {
     pub home: ManagedHome,
+    layout: Layout,
+    /// The operator's client module and its channel. Dropped first, to let a rewind finish.
+    operator: Option<(PathBuf, Channel)>,
     shell: Shell,
     /// The client module and its settings, with a target.
     client: Option<(PathBuf, String)>,
@@ -72,12 +76,32 @@ impl Launch {
         };
         let mut client = None;
         if files != Files::Local {
-            let module = home.client_path()?;
-            store::replace(&module, reach_files::CLIENT)?;
+            let module = home.save_client(reach_files::CLIENT)?;
             client = Some((module, client_settings(executor, &home, file_service.as_ref())));
         }
         let shell = Shell::start(shim, executor.clone(), &home.stand_in)?;
-        Ok(Self { home, shell, client, _file_service: file_service })
+        let layout = layout.clone();
+        Ok(Self { home, layout, operator: None, shell, client, _file_service: file_service })
+    }
+
+    /// A launch in which Kimi tells `operator` of prompts, `/undo` and `!` lines.
+    pub fn prepare_with(
+        layout: &Layout,
+        shim: &Path,
+        executor: &Arc<Executor>,
+        files: Files,
+        operator: Arc<dyn Operator>,
+    ) -> Result<Self> {
+        let mut launch = Self::prepare(layout, shim, executor, files)?;
+        let module = launch.home.save_client(operator::CLIENT)?;
+        let channel = Channel::open(operator).context("cannot open a channel to Kimi")?;
+        launch.operator = Some((module, channel));
+        Ok(launch)
+    }
+
+    /// What an [`Operator`] will not hear of from this Kimi.
+    pub fn missing_features(&self, kimi: &Kimi) -> Vec<Feature> {
+        features::missing(&self.layout, kimi)
     }
 
     /// Adds to `node`, a command for [`Node`] with the environment that Kimi should start from.
@@ -86,14 +110,20 @@ impl Launch {
         node.env("KIMI_CODE_HOME", &self.home.path).env("KIMI_CODE_NO_AUTO_UPDATE", "1");
         node.env_remove(reach_files::SETTINGS_VARIABLE);
         if let Some((module, settings)) = &self.client {
-            // As a URL, since Node would read `#`, `?` and `%` in a path as parts of one.
-            let url = percent_encode(module.as_os_str().as_encoded_bytes(), NOT_IN_A_URL_PATH);
-            node.arg(format!("--import=file://{url}"))
-                .env(reach_files::SETTINGS_VARIABLE, settings);
+            node.arg(import_option(module)).env(reach_files::SETTINGS_VARIABLE, settings);
             node.current_dir(&self.home.stand_in).env("PWD", &self.home.stand_in);
+        }
+        if let Some((module, channel)) = &self.operator {
+            channel.offer_to(node.arg(import_option(module)));
         }
         node.arg(&kimi.bundle);
     }
+}
+
+fn import_option(module: &Path) -> String {
+    // As a URL, since Node would read `#`, `?` and `%` in a path as parts of one.
+    let url = percent_encode(module.as_os_str().as_encoded_bytes(), NOT_IN_A_URL_PATH);
+    format!("--import=file://{url}")
 }
 
 impl Node {

@@ -3,9 +3,11 @@
 //! A [`Layout`] says where everything lives. [`Node`] and [`Kimi`] are the programs, which
 //! [`install`] can fetch. A [`ManagedHome`] is the `KIMI_CODE_HOME` for one machine and workspace,
 //! and a [`Launch`] puts them together with a broker. [`verdicts`] remembers what was proved.
+//! An [`Operator`] hears what the person at the keyboard does in that Kimi.
 
 mod briefing;
 pub mod config;
+mod features;
 mod home;
 pub mod install;
 mod kimi;
@@ -13,6 +15,7 @@ mod launch;
 mod layout;
 mod modes;
 mod node;
+mod operator;
 mod overlay;
 mod progress;
 pub mod store;
@@ -25,6 +28,8 @@ pub use launch::{Launch, Shell};
 pub use layout::Layout;
 pub use modes::{Files, check_arguments};
 pub use node::Node;
+pub use operator::{Operator, Reply, RewindOffer};
+pub use reach_patcher::Feature;
 pub use supervise::supervise;
 
 /// An error with its advice on a line of its own.

@@ -1,0 +1,55 @@
+//! Which optional features a bundle has. Parsing one would slow a launch, so the answer is kept.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{Feature, Kimi, Layout, sha256, store};
+
+/// From this release on, Kimi has only the engine that has the site for prompts.
+const FIRST_WITH_ONE_ENGINE: semver::Version = semver::Version::new(0, 42, 0);
+
+#[derive(Serialize, Deserialize)]
+struct Sites {
+    /// The names of the features that work.
+    features: Vec<String>,
+    unpatched: usize,
+}
+
+fn name(feature: Feature) -> String {
+    format!("{feature:?}")
+}
+
+fn sites(layout: &Layout, kimi: &Kimi) -> Result<Sites> {
+    // Another release may know other sites.
+    let key = format!("{} {} {:?}", kimi.sha256, env!("CARGO_PKG_VERSION"), Feature::ALL);
+    let path = layout.reach_home.join("sites").join(format!("{}.json", sha256(key.as_bytes())?));
+    if let Ok(Some(sites)) = store::load(&path) {
+        return Ok(sites);
+    }
+    let survey = reach_patcher::survey(&kimi.bundle)?;
+    let features = survey.features.into_iter().map(name).collect();
+    let sites = Sites { features, unpatched: survey.report.unpatched };
+    // Failing to keep it costs only time.
+    let _ = store::save(&path, &sites);
+    Ok(sites)
+}
+
+pub(crate) fn has_unpatched_sites(layout: &Layout, kimi: &Kimi) -> bool {
+    sites(layout, kimi).is_ok_and(|sites| sites.unpatched > 0)
+}
+
+/// A bundle that cannot be read counts as having none.
+pub(crate) fn missing(layout: &Layout, kimi: &Kimi) -> Vec<Feature> {
+    let patched = sites(layout, kimi).map(|sites| sites.features).unwrap_or_default();
+    let is_missing = |feature: &Feature| {
+        let needs_prompts = *feature != Feature::ShellCommands;
+        !patched.contains(&name(*feature)) || needs_prompts && uses_legacy_engine(kimi)
+    };
+    Feature::ALL.into_iter().filter(is_missing).collect()
+}
+
+fn uses_legacy_engine(kimi: &Kimi) -> bool {
+    let flag = std::env::var("KIMI_CODE_LEGACY_FLAG").unwrap_or_default().trim().to_lowercase();
+    let has_one = semver::Version::parse(&kimi.version).is_ok_and(|it| it < FIRST_WITH_ONE_ENGINE);
+    has_one && ["1", "true", "yes", "on"].contains(&flag.as_str())
+}

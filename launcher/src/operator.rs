@@ -1,0 +1,41 @@
+//! What the person at the keyboard does in Kimi, as calls of an [`Operator`].
+//!
+//! [`CLIENT`] runs inside Kimi and is called by the patched bundle. It asks over a [`Channel`].
+
+mod channel;
+mod protocol;
+
+pub(crate) use channel::Channel;
+
+/// An ES module for Node's `--import`.
+pub(crate) const CLIENT: &str = include_str!("operator/client.mjs");
+
+/// Calls come one at a time, in order, and Kimi waits for each. Control characters in what goes to
+/// the terminal are spelled out, so it should have no colours.
+pub trait Operator: Send + Sync {
+    /// The user has sent a prompt (not a steer, not a subagent's). Returns text for the model, or
+    /// nothing.
+    fn begin_turn(&self, prompt: &str) -> String;
+    /// The conversation has lost its last `turns` prompts. Says what rewinding them would do, if
+    /// they changed files. It counts calls of [`Self::begin_turn`] that no earlier offer counted.
+    fn offer_rewind(&self, turns: usize) -> Option<RewindOffer>;
+    /// Takes the offer. Returns reach's words for the operator.
+    fn rewind(&self, turn: &str) -> Reply;
+    /// A line that the operator typed after `!`. `None` unless it is a `reach …` command for the
+    /// running reach.
+    fn answer(&self, line: &str) -> Option<Reply>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RewindOffer {
+    /// The ID for [`Operator::rewind`], and for `reach rewind`.
+    pub turn: String,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reply {
+    pub status: u8,
+    pub stdout: String,
+    pub stderr: String,
+}
