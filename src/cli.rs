@@ -12,7 +12,7 @@ use reach_transport::Transport;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-pub use parse::parse;
+pub use parse::{parse, try_parse};
 
 /// Run Kimi Code on your machine, and its commands on another
 #[derive(Parser)]
@@ -53,7 +53,7 @@ pub struct Options {
     /// Deny Kimi's file tools, or let them act on the target [default: deny]
     #[arg(long, global = true, value_name = "MODE", value_parser = one_of::<Files>(["deny", "target"]))]
     pub files: Option<Files>,
-    /// Make deletions undoable, and refuse those that cannot be [default: on]
+    /// Make changes undoable, and refuse destruction that cannot be [default: on]
     #[arg(long, global = true, value_name = "STATE")]
     pub guard: Option<Switch>,
     /// Treat this folder like the workspace: changes there run, and can be undone
@@ -62,6 +62,12 @@ pub struct Options {
     /// Let force pushes and remote branch deletions through
     #[arg(long, global = true)]
     pub allow_force_push: bool,
+}
+
+impl Options {
+    pub fn weaken_the_guard(&self) -> bool {
+        self.guard == Some(Switch::Off) || self.allow_force_push || !self.allow_path.is_empty()
+    }
 }
 
 /// Parses one of `names` as the config file would.
@@ -157,18 +163,13 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: usize,
     },
-    /// Restore what one command deleted, overwrote or discarded
-    #[command(after_help = "Example:\n  reach web:/srv/app undo")]
-    Undo {
-        /// From `trash list` or `log` [default: the newest]
-        id: Option<String>,
-        /// Restore over newer work, after saving that in the trash
-        #[arg(long)]
-        force: bool,
-    },
-    /// See or free what the guard has kept
-    #[command(subcommand, after_help = "Example:\n  reach web:/srv/app trash list")]
-    Trash(TrashCommand),
+    #[command(flatten)]
+    Past(HistoryCommand),
+    /// Allow more in the launches that are running on the target, until they end
+    #[command(
+        after_help = "Examples:\n  reach web:/srv/app allow /etc/nginx '~/.cache'\n  reach web:/srv/app allow --list"
+    )]
+    Allow(AllowRequest),
     /// Ask the guard, or use it as a hook in a stock Kimi or Claude Code
     #[command(subcommand, after_help = "Example:\n  reach guard check -- 'rm -rf build'")]
     Guard(GuardCommand),
@@ -228,6 +229,66 @@ pub enum Command {
     },
 }
 
+#[derive(Clone, Subcommand)]
+pub enum HistoryCommand {
+    /// List the turns, newest first, with their entries and changed files
+    #[command(after_help = "Example:\n  reach web:/srv/app history")]
+    History {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print what a turn or an entry changed, as a patch
+    #[command(after_help = "Example:\n  reach web:/srv/app diff --stat")]
+    Diff {
+        /// From `history` [default: the newest turn that changed something and is not rewound]
+        id: Option<String>,
+        /// Only count the changes in each file
+        #[arg(long)]
+        stat: bool,
+    },
+    /// Restore what one command deleted, overwrote or discarded
+    #[command(after_help = "Example:\n  reach web:/srv/app undo")]
+    Undo {
+        /// From `history`, `trash list` or `log` [default: the newest that destroyed something]
+        id: Option<String>,
+        /// Restore over newer work, after saving that in the trash
+        #[arg(long)]
+        force: bool,
+    },
+    /// Take back a turn or an entry, and every later one
+    #[command(after_help = "Example:\n  reach web:/srv/app rewind --dry-run")]
+    Rewind {
+        /// From `history` [default: the newest turn that changed something and is not rewound]
+        id: Option<String>,
+        /// Only list what would change
+        #[arg(long)]
+        dry_run: bool,
+        /// Rewind over newer work, after saving that in the trash
+        #[arg(long)]
+        force: bool,
+    },
+    /// See or free what the guard has kept
+    #[command(subcommand, after_help = "Example:\n  reach web:/srv/app trash list")]
+    Trash(TrashCommand),
+}
+
+#[derive(Args, Clone)]
+pub struct AllowRequest {
+    /// Files or folders on the target. Changes there run, and can be undone
+    #[arg(value_name = "PATH", required_unless_present_any = ["force_push", "list", "revoke"])]
+    pub paths: Vec<PathBuf>,
+    /// Force pushes and remote branch deletions
+    #[arg(long)]
+    pub force_push: bool,
+    /// Show what is allowed
+    #[arg(long, conflicts_with_all = ["paths", "force_push", "revoke"])]
+    pub list: bool,
+    /// End the approvals that are named, or else all of them
+    #[arg(long)]
+    pub revoke: bool,
+}
+
 #[derive(Subcommand)]
 pub enum HarnessCommand {
     /// Run one scripted turn against a mock model, and print the verdict
@@ -266,15 +327,15 @@ pub enum GuardCommand {
     Uninstall { host: HookHost },
 }
 
-#[derive(Subcommand)]
+#[derive(Clone, Subcommand)]
 pub enum TrashCommand {
-    /// List the transactions and their sizes
+    /// List the entries that destroyed something, and the space in use
     #[command(after_help = "Example:\n  reach web:/srv/app trash list")]
     List,
-    /// Show what one transaction kept
+    /// Show what one entry kept
     #[command(after_help = "Example:\n  reach trash show 20260101-120000-00a1b2c3")]
     Show { id: String },
-    /// Delete everything in the trash, for good
+    /// Delete the trash, the checkpoints and the history, for good
     #[command(after_help = "Example:\n  reach web:/srv/app trash purge")]
     Purge,
 }

@@ -1,7 +1,9 @@
 //! One module for each family of commands. Each function returns the exit status.
 
+pub mod allow;
 pub mod doctor;
 pub mod guard;
+pub mod history;
 pub mod kimi;
 pub mod log;
 pub mod manual;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use reach_launcher::config::{error_at, read_text};
 use reach_launcher::{Files, Layout};
 use reach_transport::{Address, Target, Transport};
@@ -15,7 +16,7 @@ use crate::cli::{Options, Switch};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
-    guard = \"off\", allow_paths = [\"/var/www\"], trash_expiry_days = 7 or idle_timeout = \"30m\"";
+    guard = \"off\", allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\" or idle_timeout = \"30m\"";
 
 /// Whatever is `None` comes from the layer below.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub struct Settings {
     allow_force_push: Option<bool>,
     transport: Option<Transport>,
     trash_expiry_days: Option<std::num::NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trash_budget: Option<ByteSize>,
     #[serde(with = "humantime_serde")]
     idle_timeout: Option<Duration>,
 }
@@ -52,6 +55,7 @@ impl Settings {
             allow_force_push: self.allow_force_push.or(below.allow_force_push),
             transport: self.transport.or(below.transport),
             trash_expiry_days: self.trash_expiry_days.or(below.trash_expiry_days),
+            trash_budget: self.trash_budget.or(below.trash_budget),
             idle_timeout: self.idle_timeout.or(below.idle_timeout),
         }
     }
@@ -78,6 +82,10 @@ impl Settings {
 
     pub fn trash_expiry_days(&self) -> u32 {
         self.trash_expiry_days.map_or(30, Into::into)
+    }
+
+    pub fn trash_budget_bytes(&self) -> Option<u64> {
+        self.trash_budget.map(|size| size.as_u64())
     }
 
     pub fn idle_timeout(&self) -> Duration {

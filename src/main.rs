@@ -4,6 +4,7 @@ mod allowed_paths;
 mod cli;
 mod commands;
 mod config;
+mod operator;
 mod output;
 mod place;
 mod sessions;
@@ -24,8 +25,11 @@ fn main() -> ExitCode {
 
 /// Returns the exit status.
 fn run(cli: Cli) -> Result<u8> {
-    use commands::{doctor, guard, kimi, log, manual, run, session};
+    use commands::{allow, doctor, guard, history, kimi, log, manual, run, session};
     let layout = &Layout::from_environment()?;
+    if cli.options.weaken_the_guard() && !matches!(cli.command, Command::Guard(_)) {
+        place::refuse_an_agent()?;
+    }
     let place = || Place::resolve(layout, cli.target.as_deref(), &cli.options);
     match &cli.command {
         Command::Kimi { args } => kimi::launch(&place()?, args),
@@ -60,8 +64,8 @@ fn run(cli: Cli) -> Result<u8> {
         Command::Guard(GuardCommand::Uninstall { host }) => {
             guard::set_up_hook(layout, *host, false)
         }
-        Command::Undo { id, force } => guard::undo(&place()?, id.clone(), *force),
-        Command::Trash(command) => guard::trash(&place()?, command),
+        Command::Past(command) => history::run(&place()?, command),
+        Command::Allow(request) => allow::run(&place()?, request),
         Command::Completions { shell } => manual::completions(*shell),
         Command::Man { markdown } => manual::page(*markdown),
         Command::KeepSession { name, may_prompt } => sessions::keep(layout, name, *may_prompt),

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use reach_guard::Policy;
+use reach_guard::{Context, Policy};
 use reach_launcher::{Files, Layout};
+use reach_shim::approval::{absolute_path, locate_paths};
 use reach_shim::log::Log;
-use reach_shim::{Connection, Executor, Machine, ThisMachine};
-use reach_transport::{Address, Facts, Target};
+use reach_shim::{Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
+use reach_transport::{Address, ConnectError, ConnectErrorKind, Facts, Job, Target};
 
 use crate::allowed_paths;
 use crate::cli::Options;
@@ -16,6 +17,26 @@ use crate::config::{Settings, settings_for};
 use crate::output::{Usage, note};
 use crate::sessions::Session;
 
+/// How long a machine stays in use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stay {
+    OneCommand,
+    /// The guard is armed in advance, and the operator can allow things meanwhile.
+    Launch,
+}
+
+/// Fails in a process that an agent's command has started.
+pub fn refuse_an_agent() -> Result<()> {
+    match agent_mark::is_on_this_process() {
+        true => {
+            Err(Usage(format!("{}\nhint: ask the operator to run this", agent_mark::REFUSAL))
+                .into())
+        }
+        false => Ok(()),
+    }
+}
+
+#[derive(Clone)]
 pub struct Place {
     pub layout: Layout,
     /// `None` is this machine.
@@ -24,6 +45,7 @@ pub struct Place {
     pub settings: Settings,
     /// Whether the command line itself gave the target.
     pub is_explicit: bool,
+    has_paths_from_flags: bool,
 }
 
 /// The target that the command line gives, if it does.
@@ -63,7 +85,14 @@ impl Place {
         let settings = Settings::from_flags(options)
             .over(of_session.unwrap_or_default())
             .over(settings_for(layout, target.as_ref())?);
-        Ok(Self { layout: layout.clone(), target, session, settings, is_explicit: given.is_some() })
+        Ok(Self {
+            layout: layout.clone(),
+            target,
+            session,
+            settings,
+            is_explicit: given.is_some(),
+            has_paths_from_flags: !options.allow_path.is_empty(),
+        })
     }
 
     pub fn describe(&self) -> String {
@@ -88,8 +117,76 @@ impl Place {
         if self.target.is_some() { self.settings.files() } else { Files::Local }
     }
 
-    /// Logs in, which may prompt. `is_for_long` is worth arming the guard in advance.
-    pub fn open(&self, is_for_long: bool) -> Result<Open> {
+    /// How a command for this place starts, so that what reach prints works as printed.
+    pub fn operator_command(&self) -> String {
+        let words = match &self.target {
+            None => Vec::new(),
+            Some(Target { address: Address::Via(launcher), path }) => {
+                let launcher = shell_text(launcher.iter().map(String::as_str));
+                let path = path.as_deref().map(|path| {
+                    if path.starts_with(['/', '~', '.']) {
+                        path.to_owned()
+                    } else {
+                        format!("./{path}")
+                    }
+                });
+                path.into_iter().chain(["--via".to_owned(), launcher]).collect()
+            }
+            Some(target) => vec![target.to_string()],
+        };
+        shell_text(["reach"].into_iter().chain(words.iter().map(String::as_str)))
+    }
+
+    pub fn context(&self, stay: Stay) -> Context {
+        let mut context = Context::default();
+        context.operator_command = self.operator_command();
+        context.can_allow = stay == Stay::Launch;
+        context.budget_bytes = self.settings.trash_budget_bytes();
+        context
+    }
+
+    /// Also gives the workspace, which a command may have removed, and an undo can bring back.
+    pub fn open_even_if_removed(&self) -> Result<(Open, PathBuf)> {
+        let error = match self.open(Stay::OneCommand) {
+            Ok(open) => {
+                let workspace = open.0.info().facts.workspace.clone();
+                return Ok((open, workspace));
+            }
+            Err(error) => error,
+        };
+        let is_missing = error
+            .downcast_ref::<ConnectError>()
+            .is_some_and(|it| it.kind == ConnectErrorKind::NoWorkspace);
+        let (address, path) = match &self.target {
+            Some(Target { address, path: Some(path) }) if is_missing => {
+                (address.clone(), PathBuf::from(path))
+            }
+            None if std::env::current_dir().is_err() => {
+                (Address::Local, std::env::var_os("PWD").unwrap_or_default().into())
+            }
+            _ => return Err(error),
+        };
+        let root = Self {
+            target: Some(Target { address, path: Some("/".to_owned()) }),
+            session: None,
+            ..self.clone()
+        };
+        let open = root.open(Stay::OneCommand)?;
+        *open.0.state() = LaunchState::new(self.context(Stay::OneCommand));
+        let home = &open.0.info().facts.home;
+        let path = absolute_path(&path, home, home);
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else { return Err(error) };
+        let physical =
+            open.0.machine().capture(&Job::script("pwd -P", [""; 0], parent), None)?.stdout;
+        let parent = String::from_utf8_lossy(&physical)
+            .strip_suffix('\n')
+            .map_or(parent.to_owned(), PathBuf::from);
+        note(format!("the workspace {} is missing", path.display()));
+        Ok((open, parent.join(name)))
+    }
+
+    /// Logs in, which may prompt.
+    pub fn open(&self, stay: Stay) -> Result<Open> {
         let machine: Arc<dyn Machine> = match (&self.session, &self.target) {
             (Some(session), _) => Arc::new(session.attach()?),
             (None, None) => Arc::new(ThisMachine::new(Path::new("."))?),
@@ -100,7 +197,7 @@ impl Place {
                     may_prompt: true,
                     ..Default::default()
                 };
-                let arm_guard = is_for_long && self.settings.guard_is_on();
+                let arm_guard = stay == Stay::Launch && self.settings.guard_is_on();
                 Arc::new(Connection::open(
                     target,
                     options,
@@ -109,12 +206,20 @@ impl Place {
                 )?)
             }
         };
-        let policy = self.settings.guard_is_on().then(|| self.policy(&machine.info().facts));
-        if let Some(policy) = &policy {
+        let mut policy = self.settings.guard_is_on().then(|| self.policy(&machine.info().facts));
+        if let Some(policy) = &mut policy {
+            // One command is not worth a round trip for paths that were there the last time.
+            if stay == Stay::Launch || self.has_paths_from_flags {
+                let (paths, warnings) = locate_paths(&*machine, self.settings.allow_paths());
+                policy.allow_paths = paths;
+                warnings.iter().for_each(|warning| note(format!("the allowed path {warning}")));
+            }
             allowed_paths::remember(&self.layout, &machine.info().label(), &policy.allow_paths)?;
         }
         let mut executor = Executor::new(machine, policy);
+        *executor.state() = LaunchState::new(self.context(stay));
         executor.log = Some(Log::new(&self.layout.reach_home));
+        executor.tells_news = stay == Stay::Launch;
         executor.login_hint = match (&self.session, self.target.as_ref().map(|target| &target.address)) {
             (Some(session), _) => format!("logging in again needs the operator: run `reach up --name {}` in another terminal", session.name),
             (None, Some(Address::Ssh(_))) => "logging in again needs the operator: quit, and start the same `reach … kimi` with `--continue`".to_owned(),
@@ -136,10 +241,11 @@ impl Place {
 }
 
 pub fn absolute_paths(paths: &[PathBuf], home: &Path, workspace: &Path) -> Vec<PathBuf> {
-    let absolute = |path: &PathBuf| {
-        path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| home.join(rest))
-    };
-    paths.iter().map(|path| reach_shim::normalize(&absolute(path))).collect()
+    paths.iter().map(|path| absolute_path(path, home, workspace)).collect()
+}
+
+fn shell_text<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    String::from_utf8_lossy(&reach_transport::shell::join(words.map(str::as_bytes))).into_owned()
 }
 
 /// A machine in use. Dropping this tidies it and hangs up.

@@ -30,7 +30,7 @@ impl Service {
         if let Some(Ok(real)) = self.cache().real_path(path) {
             self.border.check_public(Path::new(&real))?;
         }
-        let started = Instant::now();
+        let (started, turn) = (Instant::now(), self.executor.state().turn().to_owned());
         let mode = match mode {
             WriteMode::Replace => "replace",
             WriteMode::Append => "append",
@@ -38,7 +38,8 @@ impl Service {
         };
         let size = content.len().to_string();
         let attempt = |armed: Option<&Armed>| {
-            let guard = armed.map(|armed| guard_commands(armed, path)).unwrap_or_default();
+            let guard =
+                armed.map(|armed| self.guard_commands(armed, "write", path)).unwrap_or_default();
             let arguments = [mode, path, &size, expect.unwrap_or_default()].map(OsString::from);
             let script = Script::new(self.facts(), &[SURVEY, WRITE])
                 .call("write_file", arguments.into_iter().chain(guard));
@@ -48,7 +49,7 @@ impl Service {
         let finished = ran.as_ref().map(|captured| &captured.finished).ok();
         let report = finished.and_then(|finished| Report::parse(&finished.report));
         let status = finished.map_or(TRANSPORT_FAILURE, |finished| finished.status);
-        self.executor.record(Entry::write(path), started, status, report.as_ref());
+        self.executor.record(Entry::write(path).in_turn(&turn), started, status, report.as_ref());
         let said = ran.map_err(|error| self.link_failure(&error))?.stderr;
         let text = String::from_utf8_lossy(&said).trim_end().to_owned();
         match status {
@@ -86,9 +87,18 @@ impl Service {
     }
 
     pub fn make_directory(&self, path: &str, recursive: bool) -> Result<()> {
-        let arguments = recursive.then_some("-p").into_iter().chain([path]);
-        let script = Script::new(self.facts(), &[SURVEY]).call("mkdir", arguments);
-        let made = self.change(script, path, None).map_err(|error| self.link_failure(&error))?;
+        let attempt = |armed: Option<&Armed>| {
+            let guard =
+                armed.map(|armed| self.guard_commands(armed, "mkdir", path)).unwrap_or_default();
+            let arguments =
+                guard.into_iter().chain(recursive.then(|| "-p".into())).chain([path.into()]);
+            self.change(
+                Script::new(self.facts(), &[SURVEY, WRITE]).call("make_directory", arguments),
+                path,
+                None,
+            )
+        };
+        let made = self.under_guard(attempt).map_err(|error| self.link_failure(&error))?;
         if made.finished.status == 0 { Ok(()) } else { Err(FileError::from_text(&made.stderr)) }
     }
 
@@ -122,16 +132,17 @@ impl Service {
             _ => Err(FileError::from_text(&removed.stderr)),
         }
     }
-}
 
-/// The guard's command lines for before and after a write.
-fn guard_commands(armed: &Armed, path: &str) -> [OsString; 2] {
-    let mut after = reach_guard::after_write(armed, "");
-    // Its last argument is the transaction, which only the remote script will know.
-    after.pop();
-    [reach_guard::before_write(armed, Path::new(path)), after].map(|argv| {
-        OsString::from_vec(reach_transport::shell::join(argv.iter().map(|word| word.as_bytes())))
-    })
+    /// The guard's command lines for before and after a change.
+    fn guard_commands(&self, armed: &Armed, verb: &str, path: &str) -> [OsString; 2] {
+        let around =
+            reach_guard::around_write(armed, &self.executor.context(), verb, Path::new(path));
+        [around.before, around.after].map(|argv| {
+            OsString::from_vec(reach_transport::shell::join(
+                argv.iter().map(|word| word.as_bytes()),
+            ))
+        })
+    }
 }
 
 struct AsCommand<'a>(&'a Executor);

@@ -2,20 +2,32 @@ use crate::Policy;
 
 /// A few lines of Markdown that explain the guard to the model.
 pub fn briefing(policy: &Policy) -> String {
+    briefing_with_gaps(policy, &[])
+}
+
+/// [`briefing`], with the lines that [`crate::checkpoint::gaps`] printed.
+pub fn briefing_with_gaps(policy: &Policy, gaps: &[String]) -> String {
     let area = if policy.allow_paths.is_empty() {
         "the workspace"
     } else {
         "the workspace or a directory that the operator allowed"
     };
-    let pushes = if policy.allow_force_push { "" } else { "force pushes, " };
+    let pushes = match policy.allow_force_push {
+        true => "",
+        false => "force pushes (except `--force-with-lease` on a branch that is not the default), ",
+    };
+    let gaps: String = gaps.iter().map(|gap| format!("- An exception: {gap}\n")).collect();
     format!(
         "## The guard\n\n\
-         - Delete, overwrite and reset as usual. What a command destroys in {area} is kept in a trash \
-         first, and a line on stderr says so. The operator restores it with `reach undo` and frees the \
-         space with `reach trash purge`.\n\
-         - Destroying anything else is refused, temp files aside. So are {pushes}writes to disks and \
+         - Delete, overwrite and reset as usual. Checkpoints record what any command changes in {area}, \
+         apart from regenerable output such as node_modules. The operator can take that back with \
+         `reach undo` and `reach rewind`, and frees the space with `reach trash purge`.\n\
+         {gaps}\
+         - Elsewhere you may create things, and change or remove what you created. Destroying anything \
+         else with a common tool is refused, temp files aside. So are {pushes}writes to disks and \
          removing `.git` or the trash.\n\
-         - A refusal exits 2 with a `BLOCK_` or `ASK_` code and a hint. Follow the hint or ask the \
-         operator; do not look for a way around it.\n"
+         - What a script does elsewhere, and pushes, services and databases, cannot be taken back.\n\
+         - A refusal exits 2 with a `BLOCK_` or `ASK_` code and a hint. If the hint names a `reach … allow` \
+         command, ask the operator to run exactly that; you cannot. Do not look for a way around it.\n"
     )
 }

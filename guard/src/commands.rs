@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::analysis::{Findings, analyse};
-use crate::script::{self, MAX_ARGUMENT_BYTES, Settings};
-use crate::{Policy, quote};
+use crate::history::{OnConflict, Request};
+use crate::runtime::{self, MAX_ARGUMENT_BYTES, Settings};
+use crate::{Context, Policy, quote};
 
 /// A script that [`arm`] has installed, and how to use it.
 #[derive(Clone, Debug)]
@@ -18,9 +19,10 @@ pub struct Armed {
     pub report_prefix: Vec<u8>,
 }
 
+/// The requests that [`trash`] takes. [`Request`] has these and more.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TrashCommand {
-    /// Without an id, the newest transaction that is not undone yet.
+    /// Without an id, the newest entry that destroyed something and is not undone yet.
     Undo {
         id: Option<String>,
         force: bool,
@@ -38,76 +40,85 @@ fn folder_name(name: &str) -> String {
 
 /// Installs the script in a private temp folder, and prints the folder's path. Running it again does no harm.
 pub fn arm(name: &str) -> Vec<OsString> {
-    let (folder, guard) = (folder_name(name), script::guard());
-    let watchers =
-        script::WATCHERS.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]);
+    let (folder, quick, guard) = (folder_name(name), runtime::quick(), runtime::guard());
     // The script comes last, since its presence says that the folder is complete.
-    let arguments: Vec<_> = [folder.as_bytes()]
-        .into_iter()
-        .chain(watchers)
-        .chain([b"guard.sh", guard.as_bytes()])
-        .collect();
-    script::folder("arm", &arguments)
+    let files = runtime::WATCHERS.into_iter().chain([("quick.sh", &*quick), ("guard.sh", &guard)]);
+    let words = [&*folder].into_iter().chain(files.flat_map(|(name, text)| [name, text]));
+    runtime::folder("arm", &words.map(str::as_bytes).collect::<Vec<_>>())
 }
 
 /// Shell text that removes the folder of [`arm`], unless a background job still needs it.
 pub fn disarm(name: &str) -> String {
-    format!("(\n{}disarm {}\n)", script::compact(script::FOLDER), folder_name(name))
+    format!("(\n{}disarm {}\n)", runtime::compact(runtime::FOLDER), folder_name(name))
 }
 
-/// Judges replacing the content of `path`, keeps the old content and reports on descriptor 9.
-/// Exits 0 to go ahead, or 2 with a refusal on stderr.
-pub fn before_write(armed: &Armed, path: &Path) -> Vec<OsString> {
+/// The commands that go around a file tool's change to one path. Each may be given one more
+/// argument: the id of the process that makes the change.
+pub struct AroundWrite {
+    /// Takes a checkpoint, judges the change and reports on descriptor 9. Exits 0 to go ahead, or
+    /// 2 with a refusal on stderr.
+    pub before: Vec<OsString>,
+    /// Records what the change left. Prints nothing and exits 0.
+    pub after: Vec<OsString>,
+}
+
+/// `verb` is what the history calls the change.
+pub fn around_write(armed: &Armed, context: &Context, verb: &str, path: &Path) -> AroundWrite {
     let path = path.as_os_str().as_bytes();
-    let summary = [b"write ", path].concat();
-    script::armed(armed, &Settings::new(&armed.policy, &summary), "guard_write", &[path])
+    let summary = [verb.as_bytes(), b" ", path].concat();
+    let settings = Settings::new(&armed.policy, context, "write", &summary);
+    AroundWrite {
+        before: runtime::armed(armed, &settings, "guard_write", &[path]),
+        after: runtime::armed(armed, &settings, "guard_written", &[settings.id.as_bytes()]),
+    }
 }
 
-/// Notes what the write after [`before_write`] left, so that undoing `transaction` needs no `--force`.
-/// Prints nothing and exits 0.
+/// [`AroundWrite::before`] for a write that stands alone.
+pub fn before_write(armed: &Armed, path: &Path) -> Vec<OsString> {
+    around_write(armed, &Context::default(), "write", path).before
+}
+
+/// [`AroundWrite::after`] for the `transaction` that [`before_write`] reported.
 pub fn after_write(armed: &Armed, transaction: &str) -> Vec<OsString> {
-    script::armed(
-        armed,
-        &Settings::new(&armed.policy, b""),
-        "guard_written",
-        &[transaction.as_bytes()],
-    )
+    let context = Context::default();
+    let settings = Settings::new(&armed.policy, &context, "write", b"");
+    runtime::armed(armed, &settings, "guard_written", &[transaction.as_bytes()])
 }
 
 /// Prints for the operator, and exits 0 or 1. Needs no armed folder.
 pub fn trash(command: &TrashCommand, policy: &Policy) -> Vec<OsString> {
-    let (function, arguments) = match command {
-        TrashCommand::Undo { id, force } => (
-            "trash_undo",
-            vec![if *force { "force" } else { "" }].into_iter().chain(id.as_deref()).collect(),
-        ),
-        TrashCommand::List => ("trash_list", vec![]),
-        TrashCommand::Show { id } => ("trash_show", vec![id.as_str()]),
-        TrashCommand::Purge => ("trash_purge", vec![]),
+    let request = match command.clone() {
+        TrashCommand::Undo { id, force } => {
+            Request::Undo { id, conflicts: OnConflict::forced_if(force) }
+        }
+        TrashCommand::List => Request::List,
+        TrashCommand::Show { id } => Request::Show { id },
+        TrashCommand::Purge => Request::Purge,
     };
-    let arguments: Vec<_> = arguments.into_iter().map(str::as_bytes).collect();
-    script::standalone(&Settings::new(policy, b"undo"), function, &arguments)
+    request.argv(policy, &Context::default())
 }
 
 /// Explains the verdict on `line` on stdout, and changes nothing. Exits 2 for a refusal, else 0.
 pub fn check(line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
+    check_in(&Context::default(), line, cwd, policy)
+}
+
+/// [`check`], with hints that fit `context`.
+pub fn check_in(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
     match analyse(line, cwd, policy) {
-        Ok(findings) => ahead("guard_check", line, &findings, policy),
-        Err(refusal) => script::standalone(
-            &Settings::new(policy, line),
+        Ok(findings) => {
+            ahead("guard_check", &Settings::for_line(policy, context, line, &findings), &findings)
+        }
+        Err(refused) => runtime::standalone(
+            &Settings::new(policy, context, "line", line),
             "guard_check_refused",
-            &[refusal.message.as_bytes()],
+            &[refused.explain(context).message.as_bytes()],
         ),
     }
 }
 
 /// Calls a function of `ahead.sh` with the probes that are known, and a description of one that is not.
-pub(crate) fn ahead(
-    function: &str,
-    line: &[u8],
-    findings: &Findings,
-    policy: &Policy,
-) -> Vec<OsString> {
+pub(crate) fn ahead(function: &str, settings: &Settings, findings: &Findings) -> Vec<OsString> {
     let mut known = Vec::new();
     let mut unknown = String::new();
     for probe in &findings.probes {
@@ -117,6 +128,5 @@ pub(crate) fn ahead(
             None => {}
         }
     }
-    let settings = Settings { has_sweep: findings.has_sweep, ..Settings::new(policy, line) };
-    script::standalone(&settings, function, &[&known, unknown.as_bytes()])
+    runtime::standalone(settings, function, &[&known, unknown.as_bytes()])
 }

@@ -1,16 +1,20 @@
-//! Makes an agent's deletions undoable, and refuses those that cannot be.
+//! Makes what an agent's commands do undoable, and refuses what is aimed beyond that.
 //!
-//! [`plan`] reads a command line under a [`Policy`] and returns a [`Plan`]: run it untouched, give
-//! a [`Refusal`], or run it [`Guarded`]. A guarded line calls the POSIX `sh` script that [`arm`]
-//! installed, which judges expanded operands where they live, fills the trash and sends back a
-//! [`Report`]. [`trash`] undoes and lists transactions, and [`hook`] applies the same rules to
-//! text alone.
+//! [`plan_in`] reads a command line under a [`Policy`] and returns a [`Plan`]: run it untouched,
+//! give a [`Refusal`], or run it [`Guarded`]. A guarded line runs between two [`checkpoint`]s of
+//! the workspace. Where one of the [`rules`] applies, it also calls the POSIX `sh` script that
+//! [`arm`] installed, which checks the expanded operands where they live, and puts into a trash
+//! what no checkpoint holds. It sends back a [`Report`]. [`history`] lists and takes back what
+//! happened, and [`hook`] does the same for an agent that reach did not start.
 //!
 //! Nothing here opens a connection: each function returns arguments for the caller to run.
 
 mod analysis;
 mod briefing;
+pub mod checkpoint;
 mod commands;
+mod context;
+pub mod history;
 pub mod hook;
 mod plan;
 mod policy;
@@ -18,12 +22,21 @@ mod quote;
 mod reason;
 mod report;
 mod rewrite;
-mod script;
+pub mod rules;
+mod runtime;
 mod syntax;
 
-pub use briefing::briefing;
-pub use commands::{Armed, TrashCommand, after_write, arm, before_write, check, disarm, trash};
-pub use plan::{Guarded, Plan, plan};
+pub use briefing::{briefing, briefing_with_gaps};
+pub use commands::{
+    Armed, AroundWrite, TrashCommand, after_write, arm, around_write, before_write, check,
+    check_in, disarm, trash,
+};
+pub use context::{Context, new_id};
+pub use plan::{Guarded, Plan, plan, plan_in};
 pub use policy::Policy;
 pub use report::{Decision, Refusal, Report, UNARMED};
 pub use syntax::{MAX_LINE_BYTES, MAX_NESTING};
+
+/// The limit on file locks under which a guarded line runs. Linux no longer enforces it, so it can
+/// mark the processes that an agent has started.
+pub const AGENT_MARK: u64 = 0x7fff_fffe;

@@ -2,8 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::quote;
-use crate::reason::Reason;
+use crate::reason::{self, Reason};
+use crate::{Context, quote};
 
 /// The report line that means: the armed folder is gone, nothing ran and nothing was printed.
 pub const UNARMED: &[u8] = b"UNARMED";
@@ -49,7 +49,7 @@ pub struct Report {
     pub decision: Decision,
     /// A stable reason code, which starts with the decision.
     pub code: String,
-    /// The trash entry that undoes the line.
+    /// The entry that undoes the line.
     pub transaction: Option<String>,
 }
 
@@ -88,11 +88,29 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(crate) fn new(reason: &Reason, subject: &str) -> Self {
-        let Reason { code, problem, hint } = reason;
+    /// For a guard that cannot be started or read.
+    pub fn guard_failed(cause: &str, context: &Context) -> Self {
+        Refused::new(&reason::BLOCK_GUARD_FAILED, cause).explain(context)
+    }
+}
+
+/// What is refused, and why.
+#[derive(Clone, Debug)]
+pub(crate) struct Refused {
+    reason: &'static Reason,
+    subject: String,
+}
+
+impl Refused {
+    pub fn new(reason: &'static Reason, subject: &str) -> Self {
+        Self { reason, subject: quote::printable(subject) }
+    }
+
+    pub fn explain(&self, context: &Context) -> Refusal {
+        let (Reason { code, problem, .. }, subject) = (self.reason, &self.subject);
+        let hint = self.reason.hint_with(&context.operator_command);
         let decision = if code.starts_with("ASK_") { Decision::Ask } else { Decision::Block };
-        let subject = quote::printable(subject);
-        Self {
+        Refusal {
             report: Report { decision, code: (*code).into(), transaction: None },
             message: format!(
                 "reach guard: {code}: {subject}: {problem}\nhint: {hint}\nNo part of the line ran.\n"

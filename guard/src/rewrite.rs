@@ -8,22 +8,28 @@ use crate::syntax::Quoting;
 /// At one offset, insertions are applied in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Insertion {
-    RedirectEnd,
+    /// After a word that [`Self::RedirectStart`] passes to the guard. Repeats the expansions in
+    /// `name`, so that they have their effect in the line's own shell too.
+    RedirectEnd(Status),
     CodeEnd,
     /// After `&`: notes the job, so that the guard's folder outlives it.
     Job,
+    /// At the start of a shell's code: loads the functions of `quick.sh`.
+    Helpers,
     /// At the start of traced code: a function that guards the command of its name.
     Definition,
     /// At the start of a line of code that cannot be analysed.
     Functions,
     CodeStart,
+    /// Before a redirection: a harmless one, on a spare descriptor, in which a subshell judges a
+    /// copy of the word, `name`. The shell itself then expands the word as it always would.
+    Check {
+        spare: u8,
+        status: Status,
+    },
+    /// Before a redirection's word that runs a command, and so cannot be expanded twice. The
+    /// expansions in `name` come first.
     RedirectStart,
-    /// Like `RedirectStart`, and leaves `$?` as it was for the compound command.
-    CompoundRedirectStart,
-    /// Like `CompoundRedirectStart`, and stays out of the trace.
-    TracedRedirectStart,
-    /// Before a `git stash` of untracked files, on a line that drops a stash.
-    Shelving,
     /// Before a command that may destroy something.
     Call,
     /// Like `Call`, where the shell itself looks up a plain name.
@@ -38,6 +44,24 @@ pub enum Insertion {
     NameStart,
 }
 
+/// What `$?` is after the guard's substitution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Preserved,
+    /// A command of nothing but redirections ends with the status of its last substitution.
+    Zero,
+}
+
+/// How an insertion gets to the guard, from the quickest to the most careful.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Via {
+    /// A function in the line's own shell.
+    Helper,
+    Script,
+    /// The script, which is told that the line's checkpoint may be out of date.
+    LateScript,
+}
+
 impl Insertion {
     /// Whether it belongs after the byte before its offset, rather than before the byte at it.
     pub fn is_suffix(self) -> bool {
@@ -49,58 +73,97 @@ impl Insertion {
 pub struct Edit {
     pub at: usize,
     pub insertion: Insertion,
-    /// The command name, for the insertions that use it.
+    /// Text from the line, for the insertions that use it.
     pub name: Vec<u8>,
     /// The quotes around the place, from the inside out.
     pub quotings: Vec<Quoting>,
+    pub via: Via,
 }
 
 impl Edit {
-    fn text(&self, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
-        let call = |before: &str, after: &str| {
-            [before.as_bytes(), b"/bin/sh ", entry, after.as_bytes()].concat()
+    pub fn new(at: usize, insertion: Insertion) -> Self {
+        Self { at, insertion, name: Vec::new(), quotings: Vec::new(), via: Via::Script }
+    }
+
+    fn text(&self, entry: &str, jobs: &str) -> Vec<u8> {
+        let late = if self.via == Via::LateScript { " --late" } else { "" };
+        let script = format!("/bin/sh {entry}{late}");
+        let helper_or = |helper: &str, option: &str| match self.via {
+            Via::Helper => helper.to_owned(),
+            _ => format!("{script}{option}"),
+        };
+        let around_name = |before: String, after: String| {
+            [before.as_bytes(), &self.name, after.as_bytes()].concat()
         };
         let text = match self.insertion {
-            Insertion::Definition => [
-                &self.name[..],
-                &call("() ( { set +x; } 2>/dev/null; exec ", " "),
-                &self.name,
-                b" \"$@\" ); ",
-            ]
-            .concat(),
-            Insertion::TracedRedirectStart => {
-                call("\"$({ reach_status=$?; set +x; } 2>/dev/null; ", " --redirect $reach_status ")
+            Insertion::Helpers => format!(". {entry}; ").into(),
+            Insertion::Definition => {
+                let call = format!("() ( {{ set +x; }} 2>/dev/null; exec {script} ");
+                [&self.name[..], &around_name(call, " \"$@\" ); ".into())].concat()
             }
-            Insertion::Shelving => call("", " --shelving "),
-            Insertion::Call | Insertion::DirectCall => call("", " "),
-            Insertion::CallUnlessFunction => [
-                b"$(type ",
-                &self.name[..],
-                b" | grep -q function || printf '/bin/sh\\n%s' ",
-                entry,
-                b") ",
-            ]
-            .concat(),
-            Insertion::Interpreter => call("", " --interpreter "),
-            Insertion::PipedShell => call("", " --piped-shell "),
-            Insertion::RedirectStart => call("\"$(", " --redirect 0 "),
-            Insertion::CompoundRedirectStart => call("\"$(", " --redirect $? "),
-            Insertion::RedirectEnd => b")\"".to_vec(),
-            Insertion::CodeStart => call("\"$(", " --code "),
-            Insertion::CodeEnd => b" || echo exit 2)\"".to_vec(),
-            Insertion::Functions => call("eval \"$(", " --functions || echo exit 2)\"; "),
+            Insertion::Call | Insertion::DirectCall => {
+                format!("{} ", helper_or("reach_call", "")).into()
+            }
+            Insertion::CallUnlessFunction | Insertion::NameStart if self.via == Via::Helper => {
+                "reach_named ".into()
+            }
+            Insertion::CallUnlessFunction => around_name(
+                "$(type ".into(),
+                format!(" | grep -q function || printf '/bin/sh\\n%s' {entry}) "),
+            ),
             Insertion::NameStart => {
-                [&call("$(", " --name ")[..], &self.name, b" || echo false) "].concat()
+                around_name(format!("$({script} --name "), " || echo false) ".into())
             }
-            Insertion::Job => [b" { echo $! >>", jobs, b"; } 2>/dev/null;"].concat(),
+            Insertion::Interpreter => format!("{script} --interpreter ").into(),
+            Insertion::PipedShell => format!("{script} --piped-shell ").into(),
+            Insertion::Check { spare, status } => {
+                let call = helper_or("reach_check", " --check");
+                // Without its script, the guard must stop the redirection.
+                let if_gone = match self.via {
+                    Via::Helper => String::new(),
+                    _ => format!("; set -- $?; [ -r {entry} ] || echo /unguarded; exit $1"),
+                };
+                around_name(
+                    format!(" {spare}<\"/dev/null$({{ {call} {} ", status.word()),
+                    format!(" 2>&{spare}{if_gone}; }} {spare}>&2 2>/dev/null)\" {spare}<&- "),
+                )
+            }
+            Insertion::RedirectStart => {
+                let call = helper_or("reach_redirect", " --redirect");
+                [b"\"", &discarded(&self.name)[..], format!("$({call} ").as_bytes()].concat()
+            }
+            Insertion::RedirectEnd(status) => {
+                [format!(" {})", status.word()).as_bytes(), &discarded(&self.name)[..], b"\""]
+                    .concat()
+            }
+            Insertion::CodeStart => format!("\"$({script} --code ").into(),
+            Insertion::CodeEnd => " || echo exit 2)\"".into(),
+            Insertion::Functions => {
+                format!("eval \"$({script} --functions || echo exit 2)\"; ").into()
+            }
+            Insertion::Job => format!(" {{ echo $! >>{jobs}; }} 2>/dev/null;").into(),
         };
         self.quotings.iter().fold(text, |text, &quoting| quote::within(quoting, &text))
     }
 }
 
+impl Status {
+    fn word(self) -> &'static str {
+        if self == Self::Preserved { "\"$?\"" } else { "0" }
+    }
+}
+
+/// Text that performs `expansions` and comes to nothing: they are a pattern that matches no number.
+fn discarded(expansions: &[u8]) -> Vec<u8> {
+    match expansions {
+        [] => Vec::new(),
+        _ => [b"${PPID##${PPID#x", expansions, b"}}"].concat(),
+    }
+}
+
 /// `entry` is the script that guarded commands call, and `jobs` the list of background jobs.
 pub fn apply(line: &[u8], edits: &BTreeSet<Edit>, entry: &[u8], jobs: &[u8]) -> Vec<u8> {
-    let (entry, jobs) = (quote::word(entry), quote::word(jobs));
+    let [entry, jobs] = [entry, jobs].map(|path| quote::text(&String::from_utf8_lossy(path)));
     let mut rewritten = Vec::new();
     let mut copied = 0;
     for edit in edits {

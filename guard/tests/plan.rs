@@ -1,14 +1,24 @@
 //! The static pass. Nothing here runs a line.
 
-mod world;
-
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use reach_guard::{Armed, MAX_LINE_BYTES, MAX_NESTING, Plan};
-use world::{PROJECT, policy};
+use reach_guard::{Armed, Context, MAX_LINE_BYTES, MAX_NESTING, Plan, Policy};
+
+const PROJECT: &str = "/world/home/project";
+
+fn policy() -> Policy {
+    Policy {
+        workspace: PROJECT.into(),
+        home: "/world/home".into(),
+        tmpdir: None,
+        allow_paths: Vec::new(),
+        allow_force_push: false,
+        expiry_days: 30,
+    }
+}
 
 fn plan(line: impl AsRef<[u8]>) -> Plan {
     reach_guard::plan(line.as_ref(), Path::new(PROJECT), &policy())
@@ -40,6 +50,63 @@ fn harmless_lines_are_untouched() {
 }
 
 #[test]
+fn only_a_line_that_provably_reads_goes_without_a_checkpoint() {
+    let is_untouched = |line: &str| {
+        let plan = reach_guard::plan_in(
+            &Context::default(),
+            line.as_bytes(),
+            Path::new(PROJECT),
+            &policy(),
+        );
+        matches!(plan, Plan::Untouched)
+    };
+    for line in [
+        "ls -la | grep \"$x\" 2>/dev/null; cat <<END\n$(pwd)\nEND",
+        "cd src && git status --short && git -C .. log -p | sed -n '1,20p' | sort -u | uniq -c",
+        "for f in *.py; do wc -l \"$f\"; done; n=1; LC_ALL=C timeout 5 sudo tail -n \"$n\" log",
+        "find . -name '*.rs' -exec grep x {} + | xargs -r head; sh -c 'echo a' >&2",
+        "awk -F, '{ print $1 }' data",
+    ] {
+        assert!(is_untouched(line), "{line}");
+    }
+    for line in [
+        "make",
+        "./ls",
+        "ls >> log",
+        "ls 2> log",
+        "echo $(make)",
+        "cat <(make)",
+        "$x",
+        "eval \"$x\"",
+        ". ./env",
+        "sh task.sh",
+        "f() { make; }; f",
+        "sed -n 'w out' a",
+        "sed -n 1p \"$x\"",
+        "sort -uo a a",
+        "uniq a b",
+        "awk '{ print > \"a\" }'",
+        "awk -f prog",
+        "find . -fprint a",
+        "find . -exec touch {} +",
+        "ls | xargs sort",
+        "PATH=. ls",
+        "env GIT_EXTERNAL_DIFF=x git diff",
+        "git -c core.pager=x log",
+        "git diff --output a",
+        "git branch new",
+        "git stash",
+        "rg --pre x a",
+        "nohup ls",
+        "trap make EXIT",
+        "ls; fi",
+        "cat <<END\n`make`\nEND",
+    ] {
+        assert!(!is_untouched(line), "{line}");
+    }
+}
+
+#[test]
 fn only_what_is_provable_refuses_with() {
     for (line, expected) in [
         ("rm -rf /", "BLOCK_SYSTEM"),
@@ -47,6 +114,8 @@ fn only_what_is_provable_refuses_with() {
         ("cd /tmp && rm -rf *", "BLOCK_TEMP_ROOT"),
         ("rm -rf {build,.git}", "BLOCK_GIT_DIR"),
         ("git -C . push origin +main", "BLOCK_FORCE_PUSH"),
+        ("reach web:/srv allow /etc", "BLOCK_SELF_APPROVAL"),
+        ("reach allow --list", "untouched"),
         ("cat image >> /dev/sda", "BLOCK_DEVICE"),
         ("cd elsewhere; rm -rf .git", "guarded"),
         ("x=; : ${x:=build}; rm -rf \"$x\"/*", "guarded"),
@@ -82,6 +151,7 @@ fn limits_give_a_quick_refusal_and_anything_within_them_a_quick_plan() {
         let timed = |line: &str| {
             let start = Instant::now();
             let code = code(line);
+            assert_ne!(code, "BLOCK_GUARD_FAILED", "the analysis panicked on {line:.40}");
             assert!(
                 start.elapsed() < Duration::from_secs(5),
                 "{:?} for {line:.40}",
@@ -109,11 +179,7 @@ fn limits_give_a_quick_refusal_and_anything_within_them_a_quick_plan() {
             "$x;",
             "a=1;b=2;if a;then :;fi;",
         ] {
-            assert_ne!(
-                timed(&unit.repeat(MAX_LINE_BYTES / unit.len())),
-                "BLOCK_GUARD_FAILED",
-                "{unit}"
-            );
+            timed(&unit.repeat(MAX_LINE_BYTES / unit.len()));
         }
         assert_eq!(timed(&" ".repeat(MAX_LINE_BYTES + 1)), "BLOCK_TOO_COMPLEX");
     };
@@ -174,6 +240,9 @@ const TOKENS: &[&str] = &[
     " in ",
     "esac",
     "trap ",
+    "alias a=",
+    "IFS=",
+    "timeout -k",
     "watch ",
     "python -c ",
     "os.remove(",

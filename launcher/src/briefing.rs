@@ -36,7 +36,11 @@ pub(crate) fn briefing(executor: &Executor, files: Files, stand_in: &Path) -> Re
     } else if files == Files::Target {
         parts.push("The file tools act on that machine too.\n".to_owned());
     }
-    parts.extend(executor.policy().map(reach_guard::briefing));
+    parts.extend(
+        executor
+            .policy()
+            .map(|policy| reach_guard::briefing_with_gaps(policy, executor.gaps_at_launch())),
+    );
     if files == Files::Deny {
         parts.push(workspace(executor)?);
     }

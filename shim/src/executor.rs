@@ -4,16 +4,18 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
-use reach_guard::{Armed, Decision, Plan, Policy, Refusal, Report, UNARMED};
+use reach_guard::checkpoint::{self, Occasion};
+use reach_guard::{Armed, Context, Plan, Policy, Refusal, Report, UNARMED};
+use reach_transport::text::one_line;
 use reach_transport::{
     Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock, shell,
 };
 
 use crate::log::{Entry, Log};
-use crate::{Info, Machine, REFUSED, TRANSPORT_FAILURE, machine};
+use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE, machine};
 
 const CANCELLED: u8 = 128 + 15;
 
@@ -43,10 +45,14 @@ pub struct Executor {
     /// `None` when the guard is off.
     policy: Option<Policy>,
     guard_folder: Mutex<Option<PathBuf>>,
+    state: Mutex<LaunchState>,
+    gaps: OnceLock<Vec<String>>,
     activity: AtomicU64,
     pub log: Option<Log>,
     /// How the operator can log in again, for when that needs a prompt.
     pub login_hint: String,
+    /// Whether a model reads the commands' results, and so should find reach's news in them.
+    pub tells_news: bool,
     /// Variables for every command.
     pub env: Vec<(String, String)>,
 }
@@ -55,7 +61,62 @@ impl Executor {
     pub fn new(machine: Arc<dyn Machine>, policy: Option<Policy>) -> Self {
         let guard_folder = Mutex::new(machine.info().guard_folder.clone());
         let (activity, login_hint) = (AtomicU64::new(0), String::new());
-        Self { machine, policy, guard_folder, activity, log: None, login_hint, env: Vec::new() }
+        let state = Mutex::new(LaunchState::new(Context::default()));
+        Self {
+            machine,
+            policy,
+            guard_folder,
+            state,
+            gaps: OnceLock::new(),
+            activity,
+            log: None,
+            login_hint,
+            tells_news: false,
+            env: Vec::new(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, LaunchState> {
+        lock(&self.state)
+    }
+
+    pub fn operator_command(&self) -> String {
+        self.context().operator_command
+    }
+
+    /// What a line that starts now belongs to.
+    pub fn context(&self) -> Context {
+        self.state().context()
+    }
+
+    /// A line for each thing that checkpoints were known not to cover when this was first asked.
+    pub fn gaps_at_launch(&self) -> &[String] {
+        self.gaps.get_or_init(|| self.find_gaps())
+    }
+
+    fn find_gaps(&self) -> Vec<String> {
+        let mut printed = Vec::new();
+        let ran = self.with_guard(|armed| {
+            let captured =
+                self.machine.capture(&reporting(checkpoint::gaps(armed, &self.context())), None)?;
+            printed = captured.stdout;
+            Ok(captured.finished)
+        });
+        match ran {
+            _ if self.policy.is_none() => Vec::new(),
+            Ok(Ok(Finished { status: 0, .. })) => {
+                String::from_utf8_lossy(&printed).lines().map(one_line).collect()
+            }
+            _ => vec!["reach could not find out what checkpoints cover there.".to_owned()],
+        }
+    }
+
+    /// A failure here comes up again for the next line, which then says why.
+    pub fn take_checkpoint(&self, occasion: Occasion, cancel: &Cancel) {
+        let _ = self.with_guard(|armed| {
+            let job = reporting(checkpoint::between_lines(armed, &self.context(), occasion));
+            Ok(self.machine.capture_until(&job, None, cancel)?.finished)
+        });
     }
 
     pub fn machine(&self) -> &dyn Machine {
@@ -107,11 +168,20 @@ impl Executor {
         };
         let job = Job { argv, env: [job.env, self.env.clone()].concat(), ..job };
         self.activity.fetch_add(1, Ordering::SeqCst);
-        let outcome = self
+        let turn = self.state().turn().to_owned();
+        let mut outcome = self
             .gate(runner, &line, &job, streams, cancel)
             .unwrap_or_else(|error| self.explain(&error));
         self.activity.fetch_add(1, Ordering::SeqCst);
-        self.record(Entry::command(&line), started, outcome.status, outcome.report.as_ref());
+        self.record(
+            Entry::command(&line).in_turn(&turn),
+            started,
+            outcome.status,
+            outcome.report.as_ref(),
+        );
+        if self.tells_news {
+            outcome.message += &self.state().take_news();
+        }
         outcome
     }
 
@@ -124,11 +194,11 @@ impl Executor {
         cancel: &Cancel,
     ) -> Result<Outcome, RunError> {
         let ran = |status, report| Outcome { status, message: String::new(), report };
-        let guarded = match self
-            .policy
-            .as_ref()
-            .map(|policy| reach_guard::plan(line, &job.cwd, policy))
-        {
+        let plan = self.policy.as_ref().map(|policy| {
+            let (policy, context) = self.state().apply(policy);
+            reach_guard::plan_in(&context, line, &job.cwd, &policy)
+        });
+        let guarded = match plan {
             None => return Ok(ran(runner.run(job, streams, cancel)?.status, None)),
             Some(Plan::Untouched) => {
                 return Ok(ran(runner.run(job, streams, cancel)?.status, Some(Report::harmless())));
@@ -142,7 +212,7 @@ impl Executor {
         }
         let finished = self.with_guard(|armed| {
             let job = Job {
-                argv: guarded.argv(armed, &self.info().facts.shell),
+                argv: guarded.argv_around(armed, &self.info().facts.shell, &job.argv),
                 reports: true,
                 ..job.clone()
             };
@@ -159,7 +229,9 @@ impl Executor {
         &self,
         mut attempt: impl FnMut(&Armed) -> Result<Finished, RunError>,
     ) -> Result<Result<Finished, Refusal>, RunError> {
+        let cannot_arm = |cause: &str| Refusal::guard_failed(cause, &self.context());
         let Some(policy) = &self.policy else { return Ok(Err(cannot_arm("it is off"))) };
+        let (policy, _) = self.state().apply(policy);
         for _ in 0..3 {
             let folder = match self.armed_folder()? {
                 Ok(folder) => folder,
@@ -227,16 +299,8 @@ impl Executor {
     }
 }
 
-fn cannot_arm(reason: &str) -> Refusal {
-    let code = "BLOCK_GUARD_FAILED";
-    Refusal {
-        report: Report { decision: Decision::Block, code: code.to_owned(), transaction: None },
-        message: format!(
-            "reach guard: {code}: the guard cannot start: {reason}\n\
-             hint: the operator can point TMPDIR at a writable folder, or use --guard off\n\
-             No part of the line ran.\n"
-        ),
-    }
+fn reporting(argv: Vec<OsString>) -> Job {
+    Job { reports: true, ..Job::new(argv, "/") }
 }
 
 fn duplicate(streams: &Streams) -> std::io::Result<Streams> {

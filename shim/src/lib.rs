@@ -5,9 +5,13 @@
 //! the guard, runs the command on a [`Machine`] and writes the [`log`]. A machine is this one, a
 //! [`Connection`] to a target, or a [`session`] that another process keeps.
 
+pub mod agent_mark;
+pub mod approval;
 mod broker;
 pub mod client;
+pub mod control;
 mod executor;
+mod launch_state;
 mod local;
 pub mod log;
 mod machine;
@@ -18,6 +22,7 @@ mod wire;
 
 pub use broker::Broker;
 pub use executor::{Command, Executor, Outcome};
+pub use launch_state::LaunchState;
 pub use local::{ThisMachine, exit_status};
 pub use machine::{Connection, Info, Machine};
 pub use prefix::normalize;

@@ -102,14 +102,29 @@ fn command(job: &Job) -> Command {
 
 /// A child's process id, for as long as it still names that child.
 #[derive(Clone)]
-struct Running(Arc<Mutex<Option<Pid>>>);
+struct Running {
+    pid: Arc<Mutex<Option<Pid>>>,
+    /// The child is the guard's outer shell, which outlasts a signal and cannot pass it on.
+    is_outer_shell: bool,
+}
 
 impl Running {
     fn signal(&self, signal: Signal) {
-        if let Some(pid) = *lock(&self.0) {
-            let _ = kill_process(pid, signal);
+        let Some(pid) = *lock(&self.pid) else { return };
+        let inner = if self.is_outer_shell { children(pid) } else { Vec::new() };
+        for process in [pid].into_iter().chain(inner) {
+            let _ = kill_process(process, signal);
         }
     }
+}
+
+fn children(parent: Pid) -> Vec<Pid> {
+    let parent = parent.as_raw_pid().to_string();
+    let listed = std::fs::read(format!("/proc/{parent}/task/{parent}/children")).or_else(|_| {
+        Command::new("pgrep").args(["-P", &parent]).output().map(|found| found.stdout)
+    });
+    let listed = String::from_utf8(listed.unwrap_or_default()).unwrap_or_default();
+    listed.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
 }
 
 fn run(
@@ -133,10 +148,13 @@ fn run(
         }
         Err(error) => return failed(126, program, error),
     };
-    let running = Running(Arc::new(Mutex::new(Some(Pid::from_child(&child)))));
+    let running = Running {
+        pid: Arc::new(Mutex::new(Some(Pid::from_child(&child)))),
+        is_outer_shell: job.reports,
+    };
     started(running.clone());
     let status = child.wait().map_or(1, exit_status);
-    *lock(&running.0) = None;
+    *lock(&running.pid) = None;
     let mut report = Vec::new();
     if let Some(reports) = reports {
         // Non-blocking, so this ends with what is there.

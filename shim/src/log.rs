@@ -20,7 +20,7 @@ pub struct Entry {
     /// When it started, in RFC 3339.
     pub time: String,
     pub target: String,
-    /// `command`, `write`, `hook` or `trash`.
+    /// `command`, `write`, `hook`, `trash` or `allow`.
     pub kind: String,
     pub command: Option<String>,
     pub file: Option<String>,
@@ -30,6 +30,8 @@ pub struct Entry {
     pub decision: Option<Decision>,
     pub code: Option<String>,
     pub undo_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<String>,
 }
 
 impl Entry {
@@ -43,6 +45,10 @@ impl Entry {
 
     pub fn with_kind(self, kind: &str) -> Self {
         Self { kind: kind.to_owned(), ..self }
+    }
+
+    pub fn in_turn(self, turn: &str) -> Self {
+        Self { turn: Some(turn.to_owned()), ..self }
     }
 
     pub fn finish(
@@ -79,11 +85,22 @@ fn shortened(text: &[u8]) -> String {
 #[derive(Clone)]
 pub struct Log {
     folder: PathBuf,
+    /// What its files' names start with.
+    name: &'static str,
 }
 
 impl Log {
     pub fn new(reach_home: &Path) -> Self {
-        Self { folder: reach_home.to_owned() }
+        Self { folder: reach_home.to_owned(), name: "log" }
+    }
+
+    /// Each turn's prompt, in the place of a command.
+    pub fn of_prompts(reach_home: &Path) -> Self {
+        Self { name: "prompts", ..Self::new(reach_home) }
+    }
+
+    fn path(&self, extension: &str) -> PathBuf {
+        self.folder.join(format!("{}.{extension}", self.name))
     }
 
     /// A full or read-only disk must not fail a command that has already run.
@@ -93,14 +110,14 @@ impl Log {
 
     fn try_append(&self, entry: &Entry) -> io::Result<()> {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let turn = self.open("log.lock")?;
+        let turn = self.open("lock")?;
         turn.file().lock()?;
-        let mut file = self.open("log.jsonl")?;
+        let mut file = self.open("jsonl")?;
         let size = file.metadata()?.len();
         let mut last = [b'\n'];
         if size >= LARGEST_FILE {
-            fs_err::rename(self.folder.join("log.jsonl"), self.folder.join("log.1.jsonl"))?;
-            file = self.open("log.jsonl")?;
+            fs_err::rename(self.path("jsonl"), self.path("1.jsonl"))?;
+            file = self.open("jsonl")?;
         } else if size > 0 {
             file.file().read_exact_at(&mut last, size - 1)?;
         }
@@ -109,22 +126,22 @@ impl Log {
         file.write_all(format!("{start}{}\n", serde_json::to_string(entry)?).as_bytes())
     }
 
-    fn open(&self, name: &str) -> io::Result<fs_err::File> {
+    fn open(&self, extension: &str) -> io::Result<fs_err::File> {
         fs_err::OpenOptions::new()
             .read(true)
             .append(true)
             .create(true)
             .mode(0o600)
-            .open(self.folder.join(name))
+            .open(self.path(extension))
     }
 
     /// Every entry, oldest first. Damaged lines are skipped.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
-        let turn = self.open("log.lock").ok();
+        let turn = self.open("lock").ok();
         turn.as_ref().map(|turn| turn.file().lock_shared()).transpose()?;
         let mut entries = Vec::new();
-        for name in ["log.1.jsonl", "log.jsonl"] {
-            match fs_err::read(self.folder.join(name)) {
+        for extension in ["1.jsonl", "jsonl"] {
+            match fs_err::read(self.path(extension)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 text => entries.extend(
                     text?.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Entry>),

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use reach_transport::text::last_line;
 use reach_transport::{
-    Cancel, ConnectError, Facts, Finished, Job, Options, Remote, Route, RunError, Runner, Streams,
-    Target,
+    Address, Cancel, ConnectError, Facts, Finished, Job, Options, Remote, Route, RunError, Runner,
+    Streams, Target,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::approval::absolute_path;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Info {
@@ -22,6 +24,17 @@ pub struct Info {
 }
 
 impl Info {
+    /// Whether `named` means this machine and workspace. Without a path it means any workspace.
+    pub fn is_at(&self, named: &Target) -> bool {
+        let address = self.target.as_ref().map_or(&Address::Local, |target| &target.address);
+        let Facts { home, workspace, .. } = &self.facts;
+        let is_the_workspace = |path: &String| {
+            self.target.as_ref() == Some(named)
+                || absolute_path(path.as_ref(), home, home) == *workspace
+        };
+        *address == named.address && named.path.as_ref().is_none_or(is_the_workspace)
+    }
+
     /// The machine and the workspace's physical path, for people and for the log.
     pub fn label(&self) -> String {
         let path = self.facts.workspace.to_string_lossy().into_owned();

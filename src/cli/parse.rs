@@ -36,7 +36,7 @@ fn refuse_an_unused_target(cli: Cli) -> Result<Cli, clap::Error> {
     ))
 }
 
-fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
+pub fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     let names = command_names();
     let parsed = parse_as_given(args.clone(), &names);
     let Some(&first) = word_positions(&args).first() else { return parsed };
@@ -56,8 +56,18 @@ fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
 }
 
 fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap::Error> {
-    let is_command = |at: &usize| names.iter().any(|name| args[*at] == **name);
-    let command = word_positions(&args).into_iter().take(2).find(is_command);
+    let given = args.clone();
+    let is_command = |at: &usize| names.iter().any(|name| given[*at] == **name);
+    let words = word_positions(&args);
+    let mut command = words.iter().copied().take(2).find(is_command);
+    // These were hosts like any other before they were commands.
+    if let [first, second, ..] = words[..]
+        && ["allow", "diff", "history", "rewind"].iter().any(|name| args[first] == *name)
+        && is_command(&second)
+    {
+        args[first].push(":");
+        command = Some(second);
+    }
     if let Some(at) = command
         .filter(|&at| args[at] == "kimi" && args.get(at + 1).is_some_and(|next| next != "--"))
     {
@@ -150,7 +160,17 @@ mod tests {
                 "{line}"
             );
         }
-        for line in ["logs exec -- ls", "db kimi", "docker kimi", "ssh://instal kimi"] {
+        for line in [
+            "logs exec -- ls",
+            "db kimi",
+            "docker kimi",
+            "ssh://instal kimi",
+            "history kimi",
+            "diff exec -- ls",
+            "allow undo",
+            "allow0 kimi",
+            "dif kimi",
+        ] {
             assert!(parse(line).unwrap().target.is_some(), "{line}");
         }
     }

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::cli::DoctorRequest;
 use crate::output::{self, data, describe};
-use crate::place::Place;
+use crate::place::{Place, Stay};
 use hook::InstalledHook;
 pub use verified::Verified;
 
@@ -200,7 +200,7 @@ fn verdict(layout: &Layout, node: &Node, kimi: &Kimi, files: Files) -> Finding {
 }
 
 fn target(place: &Place) -> Vec<Finding> {
-    let open = match place.open(false) {
+    let open = match place.open(Stay::OneCommand) {
         Ok(open) => open,
         Err(error) => return vec![Finding::failed("target", &error)],
     };
@@ -242,9 +242,12 @@ fn target(place: &Place) -> Vec<Finding> {
         );
         findings.push(finding.with_fix("make the target's .profile and .bashrc skip slow or interactive steps without a terminal"));
     }
+    findings.extend(
+        open.0.gaps_at_launch().iter().map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
+    );
     if !place.settings.guard_is_on() {
         findings.push(
-            Finding::new("guard", Status::Warn, "it is off, so deletions cannot be undone")
+            Finding::new("guard", Status::Warn, "it is off, so changes cannot be undone")
                 .with_fix("use --guard on"),
         );
     }

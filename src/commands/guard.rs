@@ -1,4 +1,4 @@
-//! `guard`, `undo` and `trash`.
+//! `guard`.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
@@ -7,18 +7,17 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use reach_guard::{Decision, Policy, hook};
+use reach_guard::{Decision, hook};
 use reach_launcher::{Layout, hinted, store};
 use reach_shim::REFUSED;
 use reach_shim::log::{Entry, Log};
 use reach_transport::Job;
 use reach_transport::text::printable;
 
-use crate::allowed_paths;
-use crate::cli::{HookHost, Options, TrashCommand};
+use crate::cli::{HookHost, Options};
 use crate::config::{Settings, settings_for};
 use crate::output::{data, describe, note};
-use crate::place::{Place, absolute_paths};
+use crate::place::{Place, Stay};
 
 /// Set for a Kimi whose commands go to a target, to that target's name.
 pub const ON_A_TARGET: &str = "REACH_TARGET";
@@ -28,63 +27,19 @@ pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
     if !place.settings.guard_is_on() {
         note("the guard is off here; this is what it would do");
     }
-    run_script(place, None, |policy| reach_guard::check(line.as_bytes(), &policy.workspace, policy))
-}
-
-pub fn undo(place: &Place, id: Option<String>, force: bool) -> Result<u8> {
-    let words = ["undo"].into_iter().chain(id.as_deref()).chain(force.then_some("--force"));
-    let line = words.collect::<Vec<_>>().join(" ");
-    let command = reach_guard::TrashCommand::Undo { id: id.clone(), force };
-    let status = run_script(place, Some(&line), |policy| reach_guard::trash(&command, policy))?;
-    if status != 0 && id.is_some() && !place.is_explicit {
-        // The guard's note gives an id but no target, and is often pasted as it stands.
-        let entries = Log::new(&place.layout.reach_home).entries()?;
-        if let Some(entry) = entries.iter().find(|entry| entry.undo_id == id) {
-            note(format!(
-                "the log has that transaction on {}; name the target, as in `reach TARGET {line}`",
-                entry.target
-            ));
-        }
-    }
-    Ok(status)
-}
-
-pub fn trash(place: &Place, command: &TrashCommand) -> Result<u8> {
-    let (command, logged) = match command {
-        TrashCommand::List => (reach_guard::TrashCommand::List, None),
-        TrashCommand::Show { id } => (reach_guard::TrashCommand::Show { id: id.clone() }, None),
-        TrashCommand::Purge => (reach_guard::TrashCommand::Purge, Some("purge")),
-    };
-    run_script(place, logged, |policy| reach_guard::trash(&command, policy))
-}
-
-/// Runs one of the guard's own scripts in the workspace, and shows what it says. One that changes
-/// things is `logged_as` something, and may reach every path that was ever allowed here.
-fn run_script(
-    place: &Place,
-    logged_as: Option<&str>,
-    argv: impl FnOnce(&Policy) -> Vec<OsString>,
-) -> Result<u8> {
     place.announce();
-    let open = place.open(false)?;
-    let (started, facts) = (Instant::now(), &open.0.info().facts);
-    let mut policy = place.policy(facts);
-    if logged_as.is_some() {
-        policy.allow_paths.extend(allowed_paths::recall(&place.layout, &open.0.info().label())?);
-    }
-    let captured = open.0.machine().capture(&Job::new(argv(&policy), &facts.workspace), None)?;
-    if let Some(line) = logged_as {
-        open.0.record(
-            Entry::command(line.as_bytes()).with_kind("trash"),
-            started,
-            captured.finished.status,
-            None,
-        );
-    }
-    let _ =
-        io::stdout().write_all(printable(&String::from_utf8_lossy(&captured.stdout)).as_bytes());
+    let open = place.open(Stay::OneCommand)?;
+    let policy = place.policy(&open.0.info().facts);
+    let argv = reach_guard::check_in(
+        &place.context(Stay::Launch),
+        line.as_bytes(),
+        &policy.workspace,
+        &policy,
+    );
+    let captured = open.0.machine().capture(&Job::new(argv, &policy.workspace), None)?;
     let _ =
         io::stderr().write_all(printable(&String::from_utf8_lossy(&captured.stderr)).as_bytes());
+    data(String::from_utf8_lossy(&captured.stdout).trim_end())?;
     Ok(captured.finished.status)
 }
 
@@ -111,26 +66,30 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     io::stdin().read_to_end(&mut payload)?;
     let settings = Settings::from_flags(options).over(settings_for(layout, None)?);
     // The shim judges those commands where they run.
-    if host == HookHost::Kimi && std::env::var_os(ON_A_TARGET).is_some() {
+    let is_the_shims = host == HookHost::Kimi && std::env::var_os(ON_A_TARGET).is_some();
+    if is_the_shims || !settings.guard_is_on() {
         return Ok(0);
     }
     let variable = |name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-    let answer = hook::answer(
+    let in_home =
+        |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |rest| layout.home.join(rest));
+    let mut surroundings = hook::Surroundings::default();
+    surroundings.project =
+        variable("CLAUDE_PROJECT_DIR").filter(|_| host == HookHost::Claude).map(PathBuf::from);
+    surroundings.context.budget_bytes = settings.trash_budget_bytes();
+    let answer = hook::answer_in(
         &payload,
         &hook::Settings {
             host: guard_host(host),
             home: layout.home.clone(),
             tmpdir: variable("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute()),
-            allow_paths: absolute_paths(
-                settings.allow_paths(),
-                &layout.home,
-                &std::env::current_dir().unwrap_or_default(),
-            ),
+            allow_paths: settings.allow_paths().iter().map(in_home).collect(),
             allow_force_push: settings.allows_force_push(),
             expiry_days: settings.trash_expiry_days(),
             dialect: variable("AGENT_GUARD_DIALECT"),
             debug: variable("AGENT_GUARD_DEBUG").is_some_and(|value| value == "1"),
         },
+        &surroundings,
     );
     if answer.report.decision != Decision::Allow {
         let entry = Entry::command(answer.command.unwrap_or_default().as_bytes()).with_kind("hook");

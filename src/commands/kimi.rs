@@ -3,22 +3,27 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use reach_guard::checkpoint::Occasion;
 use reach_harness::{Outcome, Subject, Verdict};
 use reach_launcher::verdicts::{self, Conditions};
 use reach_launcher::{
     Files, Kimi, Launch, Layout, Node, Shell, check_arguments, hinted, install, supervise,
 };
+use reach_shim::control::Listener;
+use reach_transport::Cancel;
 use semver::Version;
 use serde_json::json;
 
 use super::doctor::Verified;
 use super::guard::ON_A_TARGET;
 use crate::cli::Cli;
+use crate::operator::AtTheKeyboard;
 use crate::output::{self, Usage, data, note};
-use crate::place::Place;
+use crate::place::{Place, Stay};
 
 /// What it takes to run a Kimi, and to judge one.
 struct Toolchain<'a> {
@@ -113,8 +118,19 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     note(format!("on {}", place.describe()));
     let tools = Toolchain::new(layout)?;
     // A mistyped host should not cost a download either.
-    let open = place.open(true)?;
-    let kimi = tools.find_or_install()?;
+    let open = place.open(Stay::Launch)?;
+    let (executor, ended) = (open.0.clone(), Cancel::default());
+    // The first checkpoint of a large workspace takes a while, and the launch does not wait for it.
+    std::thread::spawn({
+        let ended = ended.clone();
+        move || {
+            executor.gaps_at_launch();
+            executor.take_checkpoint(Occasion::Launch, &ended);
+        }
+    });
+    let kimi = install::bring_up_to_date(layout, tools.find_or_install()?, &|kimi| {
+        tools.require_pass(kimi, files)
+    });
     tools.require_pass(&kimi, files)?;
     if open.0.info().facts.login_timed_out {
         note(
@@ -127,13 +143,24 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
         );
     }
     if !place.settings.guard_is_on() {
-        note("the guard is off, so deletions cannot be undone");
+        note("the guard is off, so changes cannot be undone");
     }
-    let launch = Launch::prepare(layout, &tools.shim, &open.0, files)?;
+    open.0.gaps_at_launch().iter().for_each(note);
+    let _listener = Listener::start(&layout.reach_home, open.0.clone())?;
+    let operator = Arc::new(AtTheKeyboard::new(place, open.0.clone()));
+    let launch = Launch::prepare_with(layout, &tools.shim, &open.0, files, operator)?;
+    let missing: Vec<_> = launch.missing_features(&kimi).iter().map(ToString::to_string).collect();
+    if !missing.is_empty() {
+        note(format!(
+            "this Kimi goes without {}; `reach install kimi` sets up one that has it all",
+            missing.join(", ")
+        ));
+    }
     let mut command = tools.node.command(layout);
     launch.configure(&mut command, &kimi);
     command.args(args).envs(place.target.as_ref().map(|_| (ON_A_TARGET, open.0.info().label())));
     let status = supervise(&mut command)?;
+    ended.cancel();
     if let Err(error) = launch.home.keep_changes() {
         note(format!("settings that Kimi saved are not yet kept for other targets: {error:#}"));
     }
@@ -168,7 +195,7 @@ pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8>
     let kimi = binary.map_or_else(|| tools.find_or_install(), Kimi::at)?;
     let conditions = Conditions::new(&place.layout, &tools.node, place.settings.files())?;
     let open = (place.target.is_some() && conditions.files == Files::Deny)
-        .then(|| place.open(false))
+        .then(|| place.open(Stay::OneCommand))
         .transpose()?;
     let against = open.as_ref().map_or_else(|| "a local stand-in".to_owned(), |_| place.describe());
     note(format!(

@@ -31,8 +31,9 @@ pub fn show(
     } else if entries.is_empty() {
         note("nothing like that is in the log");
     } else {
-        let heading =
-            ["TIME", "STATUS", "TOOK", "GUARD", "UNDO", "WHERE", "WHAT"].map(str::to_owned).into();
+        let heading = ["TIME", "STATUS", "TOOK", "GUARD", "UNDO", "TURN", "WHERE", "WHAT"]
+            .map(str::to_owned)
+            .into();
         output::table(&[heading].into_iter().chain(entries.iter().map(row)).collect::<Vec<_>>())?;
     }
     Ok(0)
@@ -50,6 +51,7 @@ fn row(entry: &Entry) -> Vec<String> {
         format!("{:.2}s", entry.duration_ms as f64 / 1000.0),
         guard.unwrap_or_else(|| "-".to_owned()),
         entry.undo_id.clone().unwrap_or_else(|| "-".to_owned()),
+        entry.turn.clone().unwrap_or_else(|| "-".to_owned()),
         entry.target.clone(),
         if entry.kind == "command" {
             subject.to_owned()

@@ -9,14 +9,16 @@ use std::time::Duration;
 use anyhow::Result;
 use reach_launcher::{ManagedHome, Shell, supervise};
 use reach_shim::Command;
+use reach_shim::control::Listener;
 use reach_transport::{Cancel, Job, Streams};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::place::Place;
+use crate::output::note;
+use crate::place::{Place, Stay};
 
 pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
     place.announce();
-    let open = place.open(false)?;
+    let open = place.open(Stay::OneCommand)?;
     let executor = &open.0;
     let (stdout, stderr) =
         (io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?);
@@ -62,7 +64,12 @@ fn input(place: &Place) -> Result<Option<OwnedFd>> {
 pub fn wrap(place: &Place, argv: &[OsString]) -> Result<u8> {
     place.announce();
     let shim = Shell::find_shim()?;
-    let open = place.open(true)?;
+    let open = place.open(Stay::Launch)?;
+    // On this machine, with git, a line says by itself if it meets a gap.
+    if place.target.is_some() || which::which("git").is_err() {
+        open.0.gaps_at_launch().iter().for_each(note);
+    }
+    let _listener = Listener::start(&place.layout.reach_home, open.0.clone())?;
     let stand_in = match place.target {
         Some(_) => ManagedHome::locate(&place.layout, open.0.info(), place.files())?.stand_in,
         None => open.0.info().facts.workspace.clone(),

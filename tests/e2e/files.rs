@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reach_harness::{Call, MockModel};
-use reach_testkit::{Relay, Run, Server, Turn, User, WORKSPACE, eventually};
+use reach_testkit::{Relay, Run, Server, Turn, User, WORKSPACE, eventually, once_kimi_gets_there};
 use serde_json::json;
 
 use crate::{for_each, user};
@@ -258,7 +258,7 @@ fn a_100_mb_file_is_edited_exactly_and_never_by_half() {
     let is_staging = || server.sh("ls -A").contains(".reach-write");
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            eventually("the first write starts", is_staging);
+            once_kimi_gets_there("the first write starts", is_staging);
             relay.cut();
         });
         expect(&user, &target, vec![(edit("big", "old", "cut"), "may have run")]);
@@ -267,7 +267,7 @@ fn a_100_mb_file_is_edited_exactly_and_never_by_half() {
     server.sh(&format!("{} | cmp - big", generate("old")));
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            eventually("the second write starts", is_staging);
+            once_kimi_gets_there("the second write starts", is_staging);
             server.sh("printf theirs >> big");
         });
         let tail = Call::new("Read", json!({ "path": "big", "line_offset": -1 }));

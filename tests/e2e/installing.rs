@@ -190,12 +190,8 @@ fn the_shim_loads_no_crypto_library() {
 #[test]
 fn the_generated_manuals_are_current_and_usable() {
     let user = user();
-    let committed =
-        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/cli.md")).unwrap();
-    assert!(
-        user.run(&["man", "--markdown"]).ok() == committed,
-        "run `reach man --markdown > docs/cli.md`"
-    );
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md");
+    reach_testkit::assert_generated(page, &user.run(&["man", "--markdown"]).ok());
     assert!(user.run(&["man"]).ok().contains(".SS \"reach guard install\""));
     for shell in ["bash", "zsh", "fish"] {
         let completions = user.run(&["completions", shell]).ok();

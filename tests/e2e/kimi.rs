@@ -195,6 +195,65 @@ fn without_a_target_kimi_keeps_its_tools_and_its_environment() {
 }
 
 #[test]
+fn a_local_command_has_no_way_to_the_operators_channel() {
+    let user = user().with_kimi("2.1.0");
+    let probe = Call::bash("test -e /dev/fd/9 || echo closed; echo \"[$REACH_OPERATOR_FD]\"");
+    let pid = std::sync::Arc::new(std::sync::OnceLock::new());
+    let reach_pid = pid.clone();
+    let model = MockModel::start(move |request| {
+        if request.step() > 0 {
+            return vec![];
+        }
+        // Any command could send this signal, with which Node usually opens its debugger.
+        signal(descendants(*reach_pid.wait())[0], rustix::process::Signal::USR1);
+        vec![probe.clone()]
+    })
+    .unwrap();
+    let mut reach = user.reach(&["kimi", "-p", "go"]);
+    let reach =
+        reach.envs(model.environment()).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    pid.set(reach.id()).unwrap();
+    let turn =
+        Turn { ran: reach.wait_with_output().unwrap().into(), transcript: model.transcript() };
+    turn.results_have(&["closed\n[]"]);
+    assert!(!turn.ran.stderr.contains("inspector") && !turn.ran.stderr.contains("Debugger"));
+}
+
+#[test]
+fn an_older_patch_is_updated_only_in_a_managed_kimi() {
+    let user = user();
+    let stock = User::stock_bundle("2.1.0");
+    let (own, managed) = (user.home.join("own"), user.home.join(".reach/kimi-2.1.0"));
+    user.command("cp").arg("-RP").arg(stock.ancestors().nth(5).unwrap()).arg(&own).run().ok();
+    let binary = "node_modules/.bin/kimi";
+    // An earlier release did not know this site, so hide it from the patcher.
+    let rename = |from: &str, to: &str| {
+        let text = fs::read_to_string(own.join(binary)).unwrap();
+        fs::write(own.join(binary), text.replace(from, to)).unwrap();
+    };
+    rename("undoByCount", "hiddenSite");
+    user.reach(&["patch"]).arg(own.join(binary)).run().ok();
+    rename("hiddenSite", "undoByCount");
+    let launch = |named: &std::path::Path| {
+        let mut reach = user.reach(&["kimi", "-p", "go"]);
+        reach.env("REACH_NODE", User::node()).env("REACH_KIMI_BINARY", named);
+        let turn = Turn::of(&mut reach, &MockModel::with_steps(vec![]).unwrap());
+        assert_eq!(turn.ran.status, 0, "{:#?}", turn.ran);
+        turn.ran.stderr
+    };
+    let check = |bundle| user.reach(&["patch", "--check"]).arg(bundle).run().stdout;
+
+    assert!(launch(&own.join(binary)).contains("/undo"));
+    assert_eq!(check(own.join(binary)), "unpatched\n");
+
+    fs::rename(&own, &managed).unwrap();
+    let first = launch("".as_ref());
+    assert!(first.contains("verifying") && !first.contains("/undo"), "{first}");
+    assert_eq!(check(managed.join(binary)), "patched\n");
+    assert!(!launch("".as_ref()).contains("verifying"));
+}
+
+#[test]
 fn each_target_has_its_own_history_and_all_share_the_login() {
     let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
     let targets = [user.knows(&server), user.add_host("other", &server, server.port, "")];
@@ -260,7 +319,7 @@ fn signals_and_the_exit_status_pass_through() {
     for (how, status) in [(Signal::TERM, 7), (Signal::INT, 7), (Signal::HUP, 129)] {
         let script = "trap 'exit 7' TERM INT; while :; do sleep 0.05; done";
         let mut reach = user.reach(&["wrap", "--", "sh", "-c", script]).spawn().unwrap();
-        reach_testkit::eventually("the trap is set", || descendants(reach.id()).len() > 1);
+        reach_testkit::once_kimi_gets_there("the trap is set", || descendants(reach.id()).len() > 1);
         signal(reach.id(), how);
         assert_eq!(reach.wait().unwrap().code(), Some(status));
     }

@@ -1,10 +1,16 @@
 //! Kimi's TUI, in tmux.
 
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::Duration;
+
 use reach_harness::{Call, MockModel};
-use reach_testkit::{PASSWORD, Run, Server, User, eventually, processes_with, tool};
+use reach_testkit::{
+    Kit, PASSWORD, PROJECT, Run, Server, User, once_kimi_gets_there, processes_with, tool,
+};
 use serde_json::json;
 
-use crate::user;
+use crate::{for_each, user};
 
 struct Terminal<'a>(&'a User);
 
@@ -12,7 +18,7 @@ impl<'a> Terminal<'a> {
     fn open(user: &'a User, model: &MockModel) -> Self {
         let terminal = Self(user);
         let mut tmux =
-            terminal.tmux(&["new-session", "-d", "-x", "140", "-y", "60", "bash --norc"]);
+            terminal.tmux(&["new-session", "-d", "-x", "140", "-y", "300", "bash --norc"]);
         tmux.envs(model.environment()).env("LANG", "C.UTF-8").run().ok();
         terminal
     }
@@ -29,19 +35,51 @@ impl<'a> Terminal<'a> {
 
     #[track_caller]
     fn shows(&self, text: &str) {
-        eventually(&format!("the screen shows {text:?}"), || self.screen().contains(text));
+        once_kimi_gets_there(&format!("the screen shows {text:?}"), || {
+            self.screen().contains(text)
+        });
     }
 
     fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]).run().ok();
         // Keys in quick succession would count as a paste.
-        std::thread::sleep(std::time::Duration::from_millis(400));
+        std::thread::sleep(Duration::from_millis(400));
     }
 
     fn enter(&self, line: &str) {
         self.press(line);
         self.press("Enter");
     }
+
+    /// Starts Kimi under `reach OPTIONS`, so that it asks for no approvals.
+    fn start_kimi(&self, options: &str) {
+        self.enter(&format!("{} {options} kimi --auto", self.0.reach.display()));
+        self.shows("Trust");
+        self.press("Enter");
+        self.shows("Welcome");
+    }
+
+    /// Sends a prompt, and waits for the end of its turn.
+    #[track_caller]
+    fn prompt(&self, text: &str) {
+        self.enter(text);
+        self.shows_after(text, "Done.");
+    }
+
+    /// Waits for `text` below the last place that shows `mark`.
+    #[track_caller]
+    fn shows_after(&self, mark: &str, text: &str) {
+        once_kimi_gets_there(&format!("the screen shows {text:?} after {mark:?}"), || {
+            self.screen().rsplit_once(mark).is_some_and(|(_, below)| below.contains(text))
+        });
+    }
+}
+
+/// A model that makes each turn's calls one by one, however the conversation is cut meanwhile.
+fn model_with_turns(turns: Vec<Vec<Call>>) -> MockModel {
+    let replies = |calls: Vec<Call>| calls.into_iter().map(|call| vec![call]).chain([vec![]]);
+    let replies: Mutex<VecDeque<_>> = Mutex::new(turns.into_iter().flat_map(replies).collect());
+    MockModel::start(move |_| replies.lock().unwrap().pop_front().unwrap_or_default()).unwrap()
 }
 
 impl Drop for Terminal<'_> {
@@ -90,9 +128,9 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.shows(&sleep);
     assert_eq!(server.sh("cat *.txt"), "new text\n");
     terminal.press("Enter");
-    eventually("the command runs", || !processes_with(&sleep).is_empty());
+    once_kimi_gets_there("the command runs", || !processes_with(&sleep).is_empty());
     terminal.press("Escape");
-    eventually("the command ends", || processes_with(&sleep).is_empty());
+    once_kimi_gets_there("the command ends", || processes_with(&sleep).is_empty());
 
     terminal.enter("/export-md");
     terminal.shows("Exported");
@@ -110,4 +148,139 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.enter("/web");
     terminal.shows("reach refuses it");
     terminal.shows("status 1");
+}
+
+const SMALL_PROJECT: &str = r#"
+    git init -q
+    mkdir src empty
+    printf 'alpha  =  1\n' > src/a.conf
+    printf 'beta  =  2\n' > src/b.conf
+    printf 'for f in src/*; do tr -s " " < "$f" > "$f.new"; mv "$f.new" "$f"; done\n' > format.sh
+    printf 'rm -r .env notes.txt empty; chmod 755 src/b.conf\n' > tidy.sh
+    echo .env > .gitignore
+    git add .
+    git commit -qm start
+    echo TOKEN=1 > .env
+    chmod 600 .env
+    echo 'not committed' > notes.txt
+"#;
+
+/// Every name, mode and byte of the workspace, with its refs and index.
+fn state_of(server: &Server) -> String {
+    server.sh("find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort
+        find . -name .git -prune -o -type f -exec cksum {} + | sort
+        git symbolic-ref HEAD; git show-ref; git ls-files --stage")
+}
+
+fn three_turns_are_read_and_rewound(files: &str) {
+    let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
+    server.sh(SMALL_PROJECT);
+    let mut second = vec![Call::bash("sh tidy.sh; echo fresh > created.txt")];
+    if files == "target" {
+        let edit = json!({ "path": "src/a.conf", "old_string": "alpha", "new_string": "gamma" });
+        second.push(Call::new("Edit", edit));
+    }
+    let third = vec![
+        Call::bash("sed -Ei 's/(beta)/\\1-max/' src/b.conf"),
+        Call::bash("git checkout -qb wip && git mv format.sh style.sh && git commit -qam wip"),
+    ];
+    let model = model_with_turns(vec![vec![Call::bash("sh format.sh")], second, third]);
+    let terminal = Terminal::open(&user, &model);
+    terminal.start_kimi(&format!("{} --files {files}", user.knows(&server)));
+
+    let prompts = ["format the sources", "tidy the folder", "commit a rename"];
+    let before = prompts.map(|prompt| {
+        let state = state_of(&server);
+        terminal.prompt(prompt);
+        assert_ne!(state_of(&server), state, "{prompt}");
+        state
+    });
+    assert_eq!(server.sh("cat src/a.conf").contains("gamma"), files == "target");
+    terminal.enter("!reach history");
+    for prompt in prompts {
+        terminal.shows_after("$ reach history", prompt);
+    }
+    terminal.enter("!reach diff");
+    terminal.shows_after("$ reach diff", "+beta-max = 2");
+
+    terminal.enter("/undo");
+    terminal.shows("Select messages to undo");
+    terminal.press("Enter");
+    terminal.shows("Rewind the files too?");
+    assert_ne!(state_of(&server), before[2]);
+    terminal.press("Enter");
+    // Kimi puts the prompt back into the editor once the rewind has ended.
+    terminal.shows(&format!("> {}", prompts[2]));
+    assert_eq!(state_of(&server), before[2]);
+    terminal.press("C-u");
+
+    for state in [&before[1], &before[0]] {
+        terminal.enter("!reach rewind");
+        once_kimi_gets_there("the turn is rewound", || state_of(&server) == *state);
+    }
+    terminal.prompt("what now");
+    assert!(model.transcript().pop().unwrap().user_text().contains("rewound"));
+    assert_eq!(state_of(&server), before[0]);
+}
+for_each!(three_turns_are_read_and_rewound: deny, target);
+
+#[test]
+fn only_the_operator_can_allow_a_path() {
+    let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
+    server.sh("mkdir ~/data; echo precious > ~/data/x");
+    let (allow, remove) = ("reach allow /srv/home/data", Call::bash("rm /srv/home/data/x"));
+    let model = model_with_turns(vec![
+        vec![remove.clone(), Call::bash(allow), remove.clone()],
+        vec![remove],
+    ]);
+    let terminal = Terminal::open(&user, &model);
+    terminal.start_kimi(&user.knows(&server));
+
+    terminal.prompt("remove the data");
+    let results = model.transcript().pop().unwrap().results();
+    assert!([0, 2].iter().all(|&call| results[call].contains("BLOCK_OUTSIDE")), "{results:#?}");
+    assert_eq!(server.sh("ls ~/data"), "x\n");
+
+    terminal.enter(&format!("!{allow}"));
+    terminal.shows(&format!("$ {allow}"));
+    terminal.prompt("try once more");
+    let results = model.transcript().pop().unwrap().results();
+    assert!(!results[3].contains("BLOCK_"), "{results:#?}");
+    assert_eq!(server.sh("ls ~/data"), "");
+}
+
+#[test]
+fn a_server_chore_with_sudo_needs_no_restart() {
+    let files = "echo 'port 80' > /etc/web.conf; chown 0:33 /etc/web.conf; chmod 664 /etc/web.conf";
+    let machine = Kit::of(env!("CARGO_BIN_EXE_reach")).machine_with_sudo(files);
+    machine.sh("mkdir -p ~/.cache/web; echo stale > ~/.cache/web/page");
+    let edit = Call::bash("sudo sed -i 's/port 80/prot 8080/' /etc/web.conf");
+    let clear = Call::bash("rm -r ~/.cache/web");
+    let model = model_with_turns(vec![
+        vec![edit.clone(), clear.clone()],
+        vec![edit, Call::bash("sudo sed -i s/prot/port/ /etc/web.conf"), clear],
+    ]);
+    let user = user().with_kimi("2.1.0");
+    let terminal = Terminal::open(&user, &model);
+    terminal.start_kimi(&format!("{PROJECT} --via '{}'", machine.launcher()));
+    let config = || machine.sh("stat -c '%u:%g %a' /etc/web.conf; cat /etc/web.conf");
+
+    terminal.prompt("move the port and clear the cache");
+    let refusals = model.transcript().pop().unwrap().results();
+    for (refusal, path) in refusals.iter().zip(["/etc/web.conf", "/world/home/.cache/web"]) {
+        assert!(refusal.contains(&format!(" allow {path}`")), "{refusal}");
+        terminal.enter(&format!("!reach allow {path}"));
+        terminal.shows_after(&format!("$ reach allow {path}"), "allowed");
+    }
+    terminal.prompt("go on");
+    assert_eq!(config(), "0:33 664\nport 8080\n");
+    assert_eq!(machine.sh("test -e ~/.cache/web || echo cleared"), "cleared\n");
+
+    let results = model.transcript().pop().unwrap().results();
+    for (result, earlier) in [(&results[3], "prot 8080"), (&results[2], "port 80")] {
+        let id = result.split_once(" undo ").unwrap().1.split('`').next().unwrap();
+        terminal.enter(&format!("!reach undo {id}"));
+        terminal.shows_after(&format!("$ reach undo {id}"), "Undid");
+        assert_eq!(config(), format!("0:33 664\n{earlier}\n"));
+    }
 }

@@ -3,12 +3,16 @@
 mod code;
 
 use super::field::{Field, Role, UNKNOWN, shell_words};
-use super::tools::{self, COPIERS, REMOVERS, SHELLS, Wrapper, has_option};
+use super::nested::Host;
+use super::redirect::runs_nothing;
+use super::tools::{self, texts};
 use super::walk::{Input, Walked, Walker};
-use super::{inline, trace};
+use super::{Reach, inline, trace};
+use crate::reason;
+use crate::report::Refused;
 use crate::rewrite::{Edit, Insertion};
-use crate::syntax::{Command, Kind, Part, Piece, Word, name_length};
-use crate::{Refusal, reason};
+use crate::rules::{self, Effect, SHELLS, Wrapper};
+use crate::syntax::{Command, Kind, Piece, Word, name_length};
 
 /// A command as it is started, by the shell or by a wrapper.
 #[derive(Clone, Copy)]
@@ -19,6 +23,9 @@ struct Call<'a, 'b> {
     input: Input<'a>,
     /// The shell starts it, not a wrapper.
     is_direct: bool,
+    /// No function can take its place: bash expands a program's redirections in a subshell, and a
+    /// function's in the shell itself.
+    has_effects_in_redirections: bool,
     /// Where the guard goes instead, to stay in front of `sudo`.
     front: Option<usize>,
     /// The command gets more operands from `xargs` or `find`.
@@ -64,24 +71,25 @@ fn is_action(text: &str) -> bool {
     ["-exec", "-execdir", "-ok", "-okdir"].contains(&text)
 }
 
-/// Whether the parts can be expanded twice.
-fn runs_nothing(parts: &[Part]) -> bool {
-    parts.iter().all(|part| match &part.piece {
-        Piece::Text(_) | Piece::Variable(_) => true,
-        Piece::Computed(inside) => runs_nothing(inside),
-        _ => false,
-    })
-}
-
 fn words_of(command: &Command) -> &[Word] {
     if let Kind::Simple { words, .. } = &command.kind { words } else { &[] }
 }
 
 impl<'a> Walker<'a, '_> {
-    pub fn simple(&mut self, words: &'a [Word], input: Input<'a>) -> Walked {
+    pub fn simple(&mut self, command: &Command, words: &'a [Word], input: Input<'a>) -> Walked {
         let shapes: Vec<_> = words.iter().map(shape).collect();
         let Some(name) = shapes.first() else { return Ok(()) };
-        let call = Call { words, shapes: &shapes, input, is_direct: true, front: None, feed: None };
+        let has_effects_in_redirections =
+            command.redirects.iter().any(|it| it.target.literal().is_none());
+        let call = Call {
+            words,
+            shapes: &shapes,
+            input,
+            is_direct: true,
+            has_effects_in_redirections,
+            front: None,
+            feed: None,
+        };
         let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) else {
             return self.call(call);
         };
@@ -124,7 +132,20 @@ impl<'a> Walker<'a, '_> {
         self.shared
             .findings
             .refusal
-            .get_or_insert_with(|| Refusal::new(&reason::BLOCK_UNDETERMINED, what));
+            .get_or_insert_with(|| Refused::new(&reason::BLOCK_UNDETERMINED, what));
+    }
+
+    /// Refuses `reach [TARGET] allow`. The running reach does not rely on this, but says it less clearly.
+    fn is_approval(&mut self, arguments: &[Field]) -> bool {
+        let words = texts(arguments);
+        let before = words.iter().take_while(|word| **word != "allow");
+        let is_approval = before.clone().all(|word| !["--", "exec", "kimi", "help"].contains(word))
+            && !tools::has_flag(arguments, "list revoke help h");
+        if is_approval {
+            let refused = Refused::new(&reason::BLOCK_SELF_APPROVAL, "reach allow");
+            self.shared.findings.refusal.get_or_insert(refused);
+        }
+        is_approval
     }
 
     /// Code that cannot be seen counts as destructive when the line speaks of destroying.
@@ -148,20 +169,29 @@ impl<'a> Walker<'a, '_> {
             "eval" => {
                 let skip =
                     1 + usize::from(arguments.first().is_some_and(|first| first.text() == "--"));
-                self.scope = self.code(&call.words[skip..], self.scope.clone())?;
+                self.scope = self.code(&call.words[skip..], self.scope.clone(), Host::SameShell)?;
             }
+            "reach"
+                if arguments.iter().any(|word| word.text() == "allow")
+                    && self.is_approval(arguments) => {}
             "trap" | "alias" | "watch" | "su" | "flock" if self.deferred_code(program, call)? => {}
             "command"
                 if arguments.first().is_some_and(|first| ["-v", "-V"].contains(&first.text())) => {}
-            "find" => self.find(call)?,
+            "find" | "gfind" => self.find(call)?,
             "awk" | "gawk" | "mawk"
                 if arguments.iter().any(|text| inline::awk_deletes(text.text())) =>
             {
                 self.refuse_undetermined("a deletion in an awk program");
             }
-            "awk" | "gawk" | "mawk" => self.literal_writes(program, arguments),
-            "python" | "node" | "perl" | "ruby" | "php" if self.interpreter(program, call) => {}
+            "awk" | "gawk" | "mawk" => {
+                self.tool(program, call);
+                self.literal_writes(program, arguments);
+            }
+            "python" | "node" | "perl" | "ruby" | "php" if self.interpreter(program, call) => {
+                self.may(Reach::Writes)
+            }
             "source" | "." => {
+                self.may(Reach::Writes);
                 self.shell(call)?;
                 self.scope.forget_variables();
             }
@@ -203,7 +233,7 @@ impl<'a> Walker<'a, '_> {
                 self.shared.made.extend(operands().map(|field| field.bytes));
                 self.shared.is_reshaped |= !self.shared.findings.probes.is_empty();
             }
-            "ln" => {
+            "ln" | "gln" => {
                 self.shared.is_reshaped = true;
                 self.shared.history.note_link(&self.scope.fields(words));
             }
@@ -223,55 +253,58 @@ impl<'a> Walker<'a, '_> {
 
     fn tool(&mut self, program: &str, call: Call<'a, '_>) {
         let mut arguments = self.scope.fields(&call.words[1..]);
-        if program == "git" {
-            self.follow_git(&arguments);
-            if tools::stashes_untracked(&arguments) && self.shared.drops_stash {
-                self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Shelving);
-            }
-        }
+        let fed = Vec::from_iter(call.feed.map(|_| Field::unknown()));
+        let (as_written, as_known) =
+            ([&call.shapes[1..], &fed].concat(), [&arguments[..], &fed].concat());
+        let effect = tools::effect(program, &as_known).or_else(|| {
+            tools::effect(program, &as_written).filter(|effect| *effect != Effect::Creates)
+        });
+        self.note_program(&call.shapes[0], &as_known, effect);
         if let Some(Feed::Found(find)) = call.feed
-            && ["chmod", "chown", "chgrp"].contains(&program)
+            && rules::Rule::for_tool(program)
+                .is_some_and(|rule| rule.effect == Effect::ChangesModes)
         {
             self.probe_unguarded([&[Field::literal(b"find-and-change")], &find[1..]].concat());
         }
-        let fed_shapes = call.feed.map(|_| [&call.shapes[1..], &[Field::unknown()]].concat());
-        if !tools::may_destroy(program, fed_shapes.as_deref().unwrap_or(&call.shapes[1..]))
-            && !tools::may_destroy(program, &arguments)
-        {
-            return;
-        }
+        let Some(effect) = effect else { return };
         if self.is_plain(program, call) {
-            self.guard_name(&call.words[0]);
+            self.guard_name(call, effect.stays_at_operands());
         } else {
             self.insert(call.front.unwrap_or(call.words[0].span.start), Insertion::Call);
         }
-        tools::settle_unknowns(program, &mut arguments);
+        if matches!(effect, Effect::Creates | Effect::CreatesTemp) {
+            return;
+        }
+        tools::settle_unknowns(effect, &mut arguments);
         let is_own = |field: &Field| field.bytes.starts_with(b"-") || field.bytes == b"{}";
         if let Some(Feed::Found(find)) = call.feed
-            && (REMOVERS.contains(&program) || program == "sed")
+            && (effect.is_removal() || effect == Effect::EditsInPlace)
         {
             self.probe([&[Field::literal(b"find-and-remove")], &find[1..]].concat());
-            if program == "sed" || arguments.iter().all(is_own) {
+            if effect == Effect::EditsInPlace || arguments.iter().all(is_own) {
                 return;
             }
         }
-        if call.feed.is_some()
-            || (COPIERS.contains(&program)
-                && arguments.iter().any(|field| field.roles.contains(&Role::Each)))
-        {
+        let is_in_loop = arguments.iter().any(|field| field.roles.contains(&Role::Each));
+        if call.feed.is_some() || (effect.has_destination() && is_in_loop) {
             arguments.push(Field::unknown());
         }
         arguments.insert(0, Field::literal(program.as_bytes()));
         self.probe(arguments);
     }
 
-    /// Guards the command that the shell looks up under the plain name `word`.
-    fn guard_name(&mut self, word: &Word) {
-        let name = self.source[word.span.clone()].to_vec();
-        let may_be_function = self.shared.function_names.contains(&name[..]);
-        let insertion =
-            if may_be_function { Insertion::CallUnlessFunction } else { Insertion::DirectCall };
-        self.record(Edit { at: word.span.start, insertion, name, quotings: Vec::new() });
+    /// Guards the command that the shell looks up under a plain name. `is_simple` says that a look
+    /// at its operands can settle it.
+    fn guard_name(&mut self, call: Call, is_simple: bool) {
+        let span = call.words[0].span.clone();
+        let name = self.source[span.clone()].to_vec();
+        let (insertion, wants_helper) = match self.shared.function_names.contains(&name[..]) {
+            true => (Insertion::CallUnlessFunction, self.shared.sets_separators),
+            false if call.has_effects_in_redirections => (Insertion::Call, false),
+            false => (Insertion::DirectCall, is_simple),
+        };
+        let edit = Edit { name, ..Edit::new(span.start, insertion) };
+        if wants_helper { self.add_quickly(edit) } else { self.add(edit) }
     }
 
     /// Whether the shell itself looks up `program`, as it is written.
@@ -282,19 +315,18 @@ impl<'a> Walker<'a, '_> {
     /// `$command …` and `$(which rm) …`.
     fn computed_name(&mut self, call: Call<'a, '_>) -> Walked {
         let word = &call.words[0];
-        if runs_nothing(&word.parts) {
+        self.may(Reach::Writes);
+        // The guard's own words for the name would be split by the line's IFS.
+        let is_fragile = self.shared.sets_separators;
+        if runs_nothing(&word.parts) && (call.is_direct || !is_fragile) {
             // It may name a builtin or a function, so the guard steps in only for a tool that it knows.
             let mut name = self.source[word.span.clone()].to_vec();
             // In `$SUDO rm`, the variable may be empty.
             if let Some(next) = call.shapes.get(1).filter(|next| next.is_known()) {
                 name.extend([&b" "[..], &next.shell_word()].concat());
             }
-            self.record(Edit {
-                at: word.span.start,
-                insertion: Insertion::NameStart,
-                name,
-                quotings: Vec::new(),
-            });
+            let edit = Edit { name, ..Edit::new(word.span.start, Insertion::NameStart) };
+            if is_fragile { self.add_quickly(edit) } else { self.add(edit) }
         } else {
             self.insert(word.span.start, Insertion::Call);
         }
@@ -314,8 +346,14 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn wrapped(&mut self, program: &str, wrapper: &Wrapper, call: Call<'a, '_>) -> Walked {
-        let start = 1 + wrapper.own_arguments(&call.shapes[1..]);
+        let start = 1 + wrapper.own_arguments(&texts(&call.shapes[1..]));
         let own = &call.shapes[1..start];
+        let options = wrapper.options.parse(&texts(own));
+        let sets_variables =
+            options.has("S") || options.operands.iter().any(|word| word.contains('='));
+        if !rules::is_listed(rules::TRANSPARENT, program) || sets_variables {
+            self.may(Reach::Writes);
+        }
         let mut inner = call.part(start, call.words.len());
         let upstream = self.upstream_find(call.input);
         match program {
@@ -323,28 +361,28 @@ impl<'a> Walker<'a, '_> {
                 return Ok(());
             }
             "sudo" | "doas" | "npx" => inner.front = Some(call.words[0].span.start),
-            "xargs" | "parallel" => {
+            "xargs" | "gxargs" | "parallel" => {
                 inner.feed = Some(upstream.as_deref().map_or(Feed::Unknown, Feed::Found))
             }
             "uv" | "poetry" | "pipenv" if !own.iter().any(|field| field.text() == "run") => {
                 return Ok(());
             }
-            "env"
-                if has_option(own, "S", &["split-string"])
+            "env" | "genv"
+                if options.has("S")
                     && call.shapes.iter().any(|shape| tools::is_mentioned(&shape.bytes)) =>
             {
                 self.refuse_undetermined("env -S");
             }
             _ => {}
         }
-        let is_moved = ["env", "sudo"].contains(&program)
-            && (has_option(own, "CD", &["chdir"])
-                || own.iter().any(|field| field.bytes.starts_with(b"GIT_")));
+        let is_moved = ["env", "genv", "sudo"].contains(&program)
+            && (options.has("C D") || own.iter().any(|field| field.bytes.starts_with(b"GIT_")));
         if is_moved {
             inner.front = None;
         }
         self.shared.findings.commands += 1;
         if program == "env" && inner.shapes.first().is_some_and(|name| !name.is_known()) {
+            self.may(Reach::Writes);
             // The word may be an assignment, so only the running line knows where the command starts.
             self.insert(call.words[0].span.start, Insertion::Call);
             self.unseen_code("a command whose name is computed");
@@ -359,17 +397,15 @@ impl<'a> Walker<'a, '_> {
                 name != "find" && Wrapper::named(name).is_none()
             })
             && self.may_revisit(self.shared.line.len())
-            && trace::can_stand_in(program, own, self.shared.line);
+            && trace::can_be_hidden(program, self.shared.line);
         self.within(
             |context| context.is_background |= program == "setsid",
             |walker| walker.call(inner),
         )?;
         if is_hidden {
             let at = inner.front.unwrap_or(inner.words[0].span.start);
-            let shown =
-                Edit { at, insertion: Insertion::Call, name: Vec::new(), quotings: Vec::new() };
-            if self.edits.remove(&shown) {
-                self.guard_name(&call.words[0]);
+            if self.edits.remove(&Edit::new(at, Insertion::Call)) {
+                self.guard_name(call, false);
             }
         }
         self.scope.route = route.or(self.scope.route.take());
@@ -403,7 +439,14 @@ impl<'a> Walker<'a, '_> {
         let has_commands = call.position(is_action).is_some();
         // In a trace, a function hides the call. It could not hide those after `-exec`.
         let is_direct = self.context.is_traced && !has_commands && self.is_plain("find", call);
+        let reach = self.shared.findings.reach;
         self.tool("find", Call { feed: None, is_direct, ..call.part(0, call.words.len()) });
+        // Its commands have been accounted for, and add nothing to what find itself does.
+        let acts_itself =
+            |text: &str| rules::is_listed("-delete -fprint* -fls", text) || text.starts_with('\0');
+        if has_commands && call.position(acts_itself).is_none() {
+            self.shared.findings.reach = reach;
+        }
         if self.shared.edits_made > edits_before {
             // /bin/sh would drop exported functions on the way to the commands.
             if has_commands && !self.shared.exports_functions {
@@ -417,7 +460,7 @@ impl<'a> Walker<'a, '_> {
             let after = &self.source[call.words[call.words.len() - 1].span.end..];
             if after.trim_ascii_start().first().is_some_and(|next| b"|)2".contains(next)) {
                 if is_direct {
-                    self.guard_name(&call.words[0]);
+                    self.guard_name(call, false);
                 } else {
                     self.insert(start, Insertion::Call);
                 }

@@ -6,8 +6,9 @@ use std::slice;
 
 use super::field::Field;
 use super::scope::resolve;
-use super::tools::{self, REMOVERS, SHELLS, has_option};
+use super::tools::has_flag;
 use super::walk::{Input, Walked, Walker};
+use crate::rules::{Effect, Rule, SHELLS};
 use crate::syntax::{Command, Operator, Word};
 
 /// How many links and scripts are remembered, which keeps the analysis quick on any line.
@@ -17,10 +18,6 @@ const MAX_REMEMBERED: usize = 32;
 pub struct History {
     /// An `exit` may have ended the line.
     pub may_have_left: bool,
-    /// Files may have been staged or stashed.
-    has_shelved: bool,
-    /// The branch that was checked out last.
-    branch: Option<Field>,
     /// The last components of the symlinks that were made.
     links: Vec<Field>,
     /// Files that were written from the line's own text.
@@ -31,7 +28,7 @@ impl History {
     pub fn note_link(&mut self, arguments: &[Field]) {
         let operands: Vec<_> =
             arguments.iter().filter(|field| !field.bytes.starts_with(b"-")).collect();
-        if has_option(arguments, "s", &["symbolic"]) && self.links.len() < MAX_REMEMBERED {
+        if has_flag(arguments, "s symbolic") && self.links.len() < MAX_REMEMBERED {
             // The link takes the name of the last operand, or that of its source inside it.
             let names = operands.iter().filter_map(|operand| components(&operand.bytes).last());
             self.links.extend(names.take(MAX_REMEMBERED).map(Field::literal));
@@ -46,7 +43,9 @@ impl History {
     ) -> bool {
         let is_link = |name: &[u8]| self.links.iter().any(|link| link.bytes == name);
         let spares_target = |name: &str| {
-            name != "shred" && REMOVERS.contains(&name) || ["ln", "mv"].contains(&name)
+            use Effect::{Links, Moves, Removes, RemovesTrees};
+            Rule::for_tool(name)
+                .is_some_and(|rule| [Removes, RemovesTrees, Links, Moves].contains(&rule.effect))
         };
         let is_followed = |field: &Field| {
             let mut path = field.bytes.strip_prefix(b"of=").unwrap_or(&field.bytes);
@@ -66,36 +65,6 @@ fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl<'a> Walker<'a, '_> {
-    /// A reset or a drop also takes what the line has put away, and the branch that it went to.
-    pub fn follow_git(&mut self, arguments: &[Field]) {
-        let subcommand = tools::git_subcommand(arguments);
-        let own = &arguments[..arguments.len() - subcommand.len()];
-        let git = |words: [&str; 2]| {
-            let words = words.map(|word| Field::literal(word.as_bytes()));
-            [&[Field::literal(b"git")], own, &words].concat()
-        };
-        let name = subcommand.first().map(Field::text).unwrap_or_default();
-        let history = &mut self.shared.history;
-        if ["checkout", "switch"].contains(&name) {
-            let mut operands = subcommand[1..].iter();
-            history.branch = operands
-                .find(|field| field.bytes == b"-" || !field.bytes.starts_with(b"-"))
-                .cloned();
-        }
-        if !tools::may_destroy("git", arguments) {
-            history.has_shelved |= name == "add" || name == "stash";
-            return;
-        }
-        let branch = history.branch.clone().filter(|_| name == "reset");
-        if history.has_shelved && ["reset", "stash"].contains(&name) {
-            self.probe(git(["checkout", "-f"]));
-            self.probe(git(["clean", "-fd"]));
-        }
-        if let Some(branch) = branch {
-            self.probe([git(["branch", "-f"]), vec![branch]].concat());
-        }
-    }
-
     /// Remembers the text that `echo` or `cat` writes to a file, in case the line goes on to run it.
     pub fn note_text(&mut self, command: &'a Command) {
         let written = command.redirects.iter().find(|it| it.operator == Operator::Overwrite);

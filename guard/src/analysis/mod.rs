@@ -11,37 +11,54 @@ mod inline;
 mod nested;
 mod probe;
 mod proof;
+mod reach;
+mod redirect;
 mod scope;
 mod tools;
 mod trace;
-mod vacancy;
 mod walk;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use probe::Probe;
-pub use vacancy::{Destination, destinations};
+pub use reach::Reach;
 
+use crate::report::Refused;
 use crate::rewrite::Edit;
 use crate::syntax::{MAX_LINE_BYTES, MAX_NESTING, TooDeep};
-use crate::{Policy, Refusal, reason};
+use crate::{Policy, reason};
 
 #[derive(Debug, Default)]
 pub struct Findings {
     pub edits: BTreeSet<Edit>,
     pub probes: Vec<Probe>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<Refused>,
     /// Whether a guarded command or redirection may outlive the line.
     pub has_background: bool,
     /// Whether an operand ends in a bare `*`.
     pub has_sweep: bool,
     /// How many commands besides `cd` the line has, counting each round of a loop that was followed.
     pub commands: usize,
+    pub reach: Reach,
+    /// Whether git is told to discard changes or commits.
+    pub discards_work: bool,
+    /// Paths outside the workspace that the line may be about to create.
+    pub paths_outside: Vec<PathBuf>,
+    /// The programs that are known to act beyond the files.
+    pub outside_effects: BTreeSet<String>,
 }
 
-pub fn analyse(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, Refusal> {
-    let too_complex = |what: String| Refusal::new(&reason::BLOCK_TOO_COMPLEX, &what);
+impl Findings {
+    /// Whether a rule applies to the line, so that there is more to do than taking checkpoints.
+    pub fn needs_the_script(&self) -> bool {
+        !self.edits.is_empty()
+            || self.probes.iter().any(|probe| probe.is_certain && probe.is_unguarded)
+    }
+}
+
+pub fn analyse(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, Refused> {
+    let too_complex = |what: String| Refused::new(&reason::BLOCK_TOO_COMPLEX, &what);
     if line.len() > MAX_LINE_BYTES {
         return Err(too_complex(format!("more than {MAX_LINE_BYTES} bytes")));
     }
@@ -50,7 +67,7 @@ pub fn analyse(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, Ref
     }
     let walked = std::panic::catch_unwind(|| walk::line(line, cwd, policy));
     let mut findings = walked
-        .map_err(|_| Refusal::new(&reason::BLOCK_GUARD_FAILED, "reading the line"))?
+        .map_err(|_| Refused::new(&reason::BLOCK_GUARD_FAILED, "reading the line"))?
         .map_err(|TooDeep| too_complex(format!("more than {MAX_NESTING} levels of nesting")))?;
     findings.refusal.take().map_or(Ok(findings), Err)
 }

@@ -4,9 +4,18 @@ use std::ops::Range;
 
 use super::field::{Field, UNKNOWN};
 use super::scope::Scope;
-use super::walk::{self, Context, Walker};
+use super::walk::{self, Context, Walked, Walker};
 use crate::rewrite::{Edit, Insertion};
 use crate::syntax::{Piece, Quoting, TooDeep, Word};
+
+/// The shell that runs a piece of nested code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Host {
+    SameShell,
+    /// A new one that can load the guard's functions.
+    NewShell,
+    OtherShell,
+}
 
 /// The text that some words give, with the place in the source that each byte comes from.
 #[derive(Default)]
@@ -54,7 +63,7 @@ impl Template {
 
 impl Walker<'_, '_> {
     /// Walks the code that `words` give when joined by spaces, and returns the scope after it.
-    pub fn code(&mut self, words: &[Word], scope: Scope) -> Result<Scope, TooDeep> {
+    pub fn code(&mut self, words: &[Word], scope: Scope, host: Host) -> Result<Scope, TooDeep> {
         let template = Template::new(words);
         let filled =
             words.iter().map(|word| self.scope.unsplit(word).bytes).collect::<Vec<_>>().join(&b' ');
@@ -63,6 +72,8 @@ impl Walker<'_, '_> {
         let context = Context {
             depth: self.context.depth + 1,
             skips_probes: self.context.skips_probes || has_values,
+            shares_shell: host == Host::SameShell,
+            lacks_helpers: self.context.lacks_helpers || host == Host::OtherShell,
             ..self.context
         };
         let (edits, mut after) = walk::source(self.shared, &template.text, scope.clone(), context)?;
@@ -81,15 +92,31 @@ impl Walker<'_, '_> {
                 self.insert(first.span.start, Insertion::CodeStart);
                 self.insert(last.span.end, Insertion::CodeEnd);
             } else {
-                self.record(template.lift(Edit {
-                    at: 0,
-                    insertion: Insertion::Functions,
-                    name: Vec::new(),
-                    quotings: Vec::new(),
-                }));
+                self.record(template.lift(Edit::new(0, Insertion::Functions)));
             }
         }
         Ok(after)
+    }
+
+    /// Guards the command that `name=command` makes an alias for. Its operands are not known.
+    pub fn alias(&mut self, definition: &Word) -> Walked {
+        let mut template = Template::new(std::slice::from_ref(definition));
+        let Some(equals) = template.text.iter().position(|&byte| byte == b'=') else {
+            return Ok(());
+        };
+        template.text.drain(..=equals);
+        template.origins.drain(..=equals);
+        let end = definition.span.end;
+        for byte in [b' ', UNKNOWN] {
+            template.push(byte, end..end, Quoting::Bare);
+        }
+        let depth = self.context.depth + 1;
+        let context = Context { depth, is_conditional: true, lacks_helpers: true, ..self.context };
+        let (edits, _) = walk::source(self.shared, &template.text, self.scope.clone(), context)?;
+        for edit in edits.into_iter().filter(|edit| !edit.name.contains(&UNKNOWN)) {
+            self.record(template.lift(edit));
+        }
+        Ok(())
     }
 
     /// Walks code that is not in the line as such, so that it gives probes and no edits.

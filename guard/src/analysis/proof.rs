@@ -1,49 +1,51 @@
-//! Refusals that the text alone proves. Whatever a symlink could change is left to the script.
+//! Refuseds that the text alone proves. Whatever a symlink could change is left to the script.
 
 use std::path::{Path, PathBuf};
 
 use super::field::{Field, describe};
 use super::scope::resolve;
-use super::tools::{git_subcommand, has_option, program};
+use super::tools::{git_subcommand, program, texts};
+use crate::Policy;
 use crate::reason::{self, Reason};
-use crate::{Policy, Refusal};
+use crate::report::Refused;
+use crate::rules::{DISKS, Effect, Rule, SYSTEM, TEMP, is_listed};
 
-const SYSTEM_ROOTS: [&str; 10] =
-    ["/", "/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/var"];
-const DISKS: [&str; 9] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "mapper/", "dm-"];
-
-pub fn refusal(command: &[Field], directory: Option<&Path>, policy: &Policy) -> Option<Refusal> {
+pub fn refusal(command: &[Field], directory: Option<&Path>, policy: &Policy) -> Option<Refused> {
     let (name, arguments) = command.split_first()?;
     let reason = match program(name) {
         "git" if !policy.allow_force_push => push(git_subcommand(arguments))?,
-        "dd" if arguments
-            .iter()
-            .any(|field| field.text().strip_prefix("of=").is_some_and(is_disk)) =>
-        {
-            &reason::BLOCK_DEVICE
+        program => {
+            let rule = Rule::for_tool(program)?;
+            let parsed = rule.options.parse(&texts(arguments));
+            let writes_disk = |word: &&str| word.strip_prefix("of=").is_some_and(is_disk);
+            match rule.effect {
+                Effect::WritesBlocks if parsed.operands.iter().any(writes_disk) => {
+                    &reason::BLOCK_DEVICE
+                }
+                Effect::Removes if parsed.has("r R") => {
+                    arguments.iter().find_map(|operand| removal(operand, directory, policy))?
+                }
+                _ => return None,
+            }
         }
-        "rm" if has_option(arguments, "rR", &["recursive"]) => {
-            arguments.iter().find_map(|operand| removal(operand, directory, policy))?
-        }
-        _ => return None,
     };
-    Some(Refusal::new(reason, &describe(command)))
+    Some(Refused::new(reason, &describe(command)))
 }
 
 pub fn is_disk(path: &str) -> bool {
-    path.strip_prefix("/dev/").is_some_and(|name| DISKS.iter().any(|disk| name.starts_with(disk)))
+    is_listed(DISKS, path)
 }
 
 fn push(subcommand: &[Field]) -> Option<&'static Reason> {
-    let arguments = subcommand.split_first().filter(|(name, _)| name.text() == "push")?.1;
-    let any_refspec = |mark| {
-        arguments.iter().map(Field::text).any(|text| text.len() > 1 && text.starts_with(mark))
-    };
-    if has_option(arguments, "no", &["dry-run", "push-option"]) {
+    let (verb, arguments) = subcommand.split_first()?;
+    let rule = Rule::for_git_verb(verb.text()).filter(|rule| rule.effect == Effect::Pushes)?;
+    let parsed = rule.options.parse(&texts(arguments));
+    let any_refspec = |mark| parsed.operands.iter().any(|it| it.len() > 1 && it.starts_with(mark));
+    if parsed.has(rule.unless) {
         None
-    } else if has_option(arguments, "f", &["force-with-lease", "mirror"]) || any_refspec('+') {
+    } else if parsed.has("f mirror") || any_refspec('+') {
         Some(&reason::BLOCK_FORCE_PUSH)
-    } else if has_option(arguments, "d", &["delete", "prune"]) || any_refspec(':') {
+    } else if parsed.has("d prune") || any_refspec(':') {
         Some(&reason::BLOCK_REMOTE_DELETE)
     } else {
         None
@@ -59,16 +61,17 @@ fn removal(operand: &Field, directory: Option<&Path>, policy: &Policy) -> Option
         resolve(if text.starts_with('/') { Path::new("/") } else { directory? }, &operand.bytes);
     let is_sweep = operand.has_wildcard() && path.ends_with("*");
     let path: PathBuf = if is_sweep { path.parent()?.into() } else { path };
+    let spelling = path.to_string_lossy();
     let is_area = path == policy.workspace || policy.allow_paths.contains(&path);
     if is_sweep && is_area && path != Path::new("/") {
         None
     } else if path == policy.home {
         Some(&reason::BLOCK_HOME)
-    } else if SYSTEM_ROOTS.iter().any(|root| path == Path::new(root)) {
+    } else if is_listed(SYSTEM, &spelling) || spelling == "/" || spelling == "/dev" {
         Some(&reason::BLOCK_SYSTEM)
     } else if is_area {
         Some(&reason::BLOCK_WORKSPACE)
-    } else if path == Path::new("/tmp") || path == Path::new("/var/tmp") {
+    } else if is_listed(TEMP, &spelling) {
         Some(&reason::BLOCK_TEMP_ROOT)
     } else if path == policy.workspace.join(".git") {
         Some(&reason::BLOCK_GIT_DIR)

@@ -115,6 +115,11 @@ impl Scope {
         self.route.as_deref().filter(|route| route.iter().all(|step| !step.may_fail)).map(lexical)
     }
 
+    /// The working directory, if every `cd` on the way succeeds.
+    pub fn likely_directory(&self) -> Option<PathBuf> {
+        self.route.as_deref().map(lexical)
+    }
+
     /// The word after tilde and variable expansion, as in an assignment.
     pub fn unsplit(&self, word: &Word) -> Field {
         let mut field = Field::default();

@@ -5,18 +5,17 @@ use std::path::Path;
 
 use super::field::{Field, Role};
 use super::history::History;
+use super::nested::Host;
 use super::scope::Scope;
-use super::{Findings, Probe, proof, tools, trace};
-use crate::rewrite::{Edit, Insertion};
+use super::{Findings, Probe, Reach, proof, redirect, tools, trace};
+use crate::Policy;
+use crate::rewrite::{Edit, Insertion, Status, Via};
 use crate::syntax::{
-    self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, Redirect, TooDeep, Word,
+    self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, TooDeep, Word,
 };
-use crate::{Policy, Refusal, reason};
 
 /// How many bytes of code may be walked more than once, to follow loops, functions and variables.
 const REVISIT_BUDGET: usize = 256 * 1024;
-const HARMLESS_TARGETS: [&str; 5] =
-    ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/63"];
 
 pub type Walked = Result<(), TooDeep>;
 
@@ -33,6 +32,10 @@ pub struct Context {
     pub is_unguarded: bool,
     /// The shell may print each command that it runs.
     pub is_traced: bool,
+    /// The code runs in the shell of the code around it.
+    pub shares_shell: bool,
+    /// The functions of `quick.sh` cannot be used here.
+    pub lacks_helpers: bool,
 }
 
 /// What all the code of a line shares, nested or not.
@@ -49,7 +52,8 @@ pub struct Shared<'a> {
     /// Every name that looks like it is given to a function, anywhere on the line.
     pub function_names: BTreeSet<&'a [u8]>,
     pub exports_functions: bool,
-    pub drops_stash: bool,
+    pub sets_separators: bool,
+    pub spare_descriptor: Option<u8>,
     /// Directories that the line makes, so that entering them will succeed.
     pub made: BTreeSet<Vec<u8>>,
 }
@@ -86,10 +90,15 @@ pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDee
         history: History::default(),
         function_names: function_names(line),
         exports_functions: has(b"export -f"),
-        drops_stash: has(b"stash drop") || has(b"stash clear"),
+        sets_separators: has(b"IFS="),
+        spare_descriptor: redirect::spare_descriptor(line),
         made: BTreeSet::new(),
     };
-    let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), Context::default())?;
+    // A function that is passed to another shell would miss the helpers there.
+    let handles_functions = ["export -f", "declare -f", "typeset -f", "set -a", "allexport"];
+    let lacks_helpers = handles_functions.iter().any(|words| has(words.as_bytes()));
+    let context = Context { lacks_helpers, ..Context::default() };
+    let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), context)?;
     Ok(Findings { edits, ..shared.findings })
 }
 
@@ -122,9 +131,15 @@ pub fn source(
         edits: BTreeSet::new(),
     };
     walker.jobs(&script.jobs)?;
+    if script.unread.is_some() {
+        walker.may(Reach::Writes);
+    }
     if let Some(start) = script.unread.filter(|&start| tools::is_mentioned(&source[start..])) {
         walker.insert(start, Insertion::Functions);
         walker.undetermined("text that the parser cannot read");
+    }
+    if !context.shares_shell && walker.edits.iter().any(|edit| edit.via == Via::Helper) {
+        walker.record(Edit::new(0, Insertion::Helpers));
     }
     let edits = if context.is_traced { trace::hide(walker.edits, source) } else { walker.edits };
     Ok((edits, walker.scope))
@@ -132,11 +147,34 @@ pub fn source(
 
 impl<'a> Walker<'a, '_> {
     pub fn insert(&mut self, at: usize, insertion: Insertion) {
-        self.record(Edit { at, insertion, name: Vec::new(), quotings: Vec::new() });
+        self.add(Edit::new(at, insertion));
     }
 
-    pub fn record(&mut self, edit: Edit) {
-        self.edits.insert(edit);
+    /// Adds an edit that calls the script.
+    pub fn add(&mut self, edit: Edit) {
+        let via = if self.context.is_background { Via::LateScript } else { Via::Script };
+        self.record(Edit { via, ..edit });
+    }
+
+    /// Adds an edit that calls a function of the line's own shell, where that can be done.
+    pub fn add_quickly(&mut self, edit: Edit) {
+        let Context { is_background, is_traced, lacks_helpers, .. } = self.context;
+        match is_background || is_traced || lacks_helpers {
+            true => self.add(edit),
+            false => self.record(Edit { via: Via::Helper, ..edit }),
+        }
+    }
+
+    /// A function's body is walked for each call, and the most careful way to the guard counts.
+    pub fn record(&mut self, mut edit: Edit) {
+        let mut careful = edit.via;
+        for via in [Via::Helper, Via::Script, Via::LateScript] {
+            edit.via = via;
+            if self.edits.remove(&edit) {
+                careful = careful.max(via);
+            }
+        }
+        self.edits.insert(Edit { via: careful, ..edit });
         self.shared.edits_made += 1;
         self.shared.findings.has_background |= self.context.is_background;
     }
@@ -293,13 +331,18 @@ impl<'a> Walker<'a, '_> {
 
     pub fn command(&mut self, command: &'a Command, input: Input<'a>) -> Walked {
         self.shared.findings.commands += 1;
+        let is_bare = matches!(&command.kind, Kind::Simple { assignments, words } if assignments.is_empty() && words.is_empty());
         for redirect in &command.redirects {
-            self.redirect(redirect, !matches!(command.kind, Kind::Simple { .. }))?;
+            self.redirect(redirect, if is_bare { Status::Zero } else { Status::Preserved })?;
         }
         match &command.kind {
             Kind::Simple { assignments, words } => {
                 self.expansions(assignments)?;
                 self.expansions(words)?;
+                for word in assignments {
+                    let text = &self.source[word.span.clone()];
+                    self.note_assignment(&text[..syntax::name_length(text)]);
+                }
                 if words.is_empty() {
                     assignments.iter().for_each(|word| self.scope.assign(word));
                 }
@@ -309,7 +352,7 @@ impl<'a> Walker<'a, '_> {
                     .any(|word| self.source[word.span.clone()].starts_with(b"GIT_"));
                 let route =
                     if is_redirected && !words.is_empty() { self.scope.route.take() } else { None };
-                self.simple(words, self.input(command).unwrap_or(input))?;
+                self.simple(command, words, self.input(command).unwrap_or(input))?;
                 self.scope.route = route.or(self.scope.route.take());
                 self.note_text(command);
                 Ok(())
@@ -393,42 +436,7 @@ impl<'a> Walker<'a, '_> {
         Ok(())
     }
 
-    fn redirect(&mut self, redirect: &'a Redirect, is_compound: bool) -> Walked {
-        let Redirect { operator, target } = redirect;
-        match *operator {
-            Operator::Document(index) => {
-                return self.expansions(self.documents.get(index..=index).unwrap_or_default());
-            }
-            _ => self.parts(&target.parts)?,
-        }
-        let spelling = Field::literal(&target.literal().unwrap_or_default());
-        if matches!(operator, Operator::Overwrite | Operator::Append)
-            && proof::is_disk(spelling.text())
-        {
-            self.shared.findings.refusal =
-                Some(Refusal::new(&reason::BLOCK_DEVICE, spelling.text()));
-        }
-        let is_process = matches!(target.parts[..], [Part { piece: Piece::Process(_), .. }]);
-        if *operator == Operator::Overwrite
-            && !is_process
-            && !HARMLESS_TARGETS.contains(&spelling.text())
-        {
-            self.insert(
-                target.span.start,
-                if is_compound {
-                    Insertion::CompoundRedirectStart
-                } else {
-                    Insertion::RedirectStart
-                },
-            );
-            self.insert(target.span.end, Insertion::RedirectEnd);
-            let paths = self.scope.fields(std::slice::from_ref(target));
-            self.probe([Field::literal(b">")].into_iter().chain(paths).collect());
-        }
-        Ok(())
-    }
-
-    fn expansions(&mut self, words: &'a [Word]) -> Walked {
+    pub fn expansions(&mut self, words: &'a [Word]) -> Walked {
         words.iter().try_for_each(|word| self.parts(&word.parts))
     }
 
@@ -447,7 +455,7 @@ impl<'a> Walker<'a, '_> {
                 })
             }
             Piece::Backquoted(word) => {
-                self.code(std::slice::from_ref(word), self.scope.clone()).map(drop)
+                self.code(std::slice::from_ref(word), self.scope.clone(), Host::SameShell).map(drop)
             }
             Piece::Computed(inside) => self.parts(inside),
         })

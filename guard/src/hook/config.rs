@@ -5,10 +5,9 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{HOST_TIMEOUT_SECONDS, Host};
+use super::{FILE_TOOLS, HOST_TIMEOUT_SECONDS, Host, SHELL_TOOLS};
 use crate::quote;
 
-const MATCHER: &str = "^Bash$";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +20,11 @@ pub enum InstallError {
     Shape(&'static str),
     #[error("the path of reach must be absolute and UTF-8; move the binary and try again")]
     Path,
+}
+
+fn matcher() -> String {
+    let names = SHELL_TOOLS.iter().chain(&FILE_TOOLS).map(|name| format!("^{name}$"));
+    names.collect::<Vec<_>>().join("|")
 }
 
 /// Whether a hook's command runs this guard.
@@ -73,14 +77,17 @@ fn edit_toml(text: &str, command: Option<&str>) -> Result<Option<String>, Instal
             .map(String::from)
             .collect()
     };
-    if document.get("hooks").map(commands).unwrap_or_default() == Vec::from_iter(command) {
+    let is_current = command.is_none() || text.contains(&matcher());
+    if is_current
+        && document.get("hooks").map(commands).unwrap_or_default() == Vec::from_iter(command)
+    {
         return Ok(None);
     }
     let hook = command.map(|command| {
         let mut hook = Table::new();
         hook.extend([
             ("event", value("PreToolUse")),
-            ("matcher", value(MATCHER)),
+            ("matcher", value(matcher())),
             ("command", value(command)),
         ]);
         hook.insert("timeout", value(i64::from(HOST_TIMEOUT_SECONDS)));
@@ -117,10 +124,12 @@ fn edit_json(text: &str, command: Option<&str>) -> Result<Option<String>, Instal
         if text.trim().is_empty() { json!({}) } else { serde_json::from_str(text)? };
     let groups = original["hooks"]["PreToolUse"].as_array().into_iter().flatten();
     let hooks = groups.flat_map(|group| group["hooks"].as_array().into_iter().flatten());
-    if hooks
-        .filter_map(|hook| hook["command"].as_str())
-        .filter(|command| is_ours(command))
-        .eq(command)
+    let is_current = command.is_none() || text.contains(&matcher());
+    if is_current
+        && hooks
+            .filter_map(|hook| hook["command"].as_str())
+            .filter(|command| is_ours(command))
+            .eq(command)
     {
         return Ok(None);
     }
@@ -146,7 +155,7 @@ fn edit_json(text: &str, command: Option<&str>) -> Result<Option<String>, Instal
         !hooks.is_empty()
     });
     groups.extend(command.map(|command| {
-        json!({"matcher": MATCHER, "hooks": [{"type": "command", "command": command, "timeout": HOST_TIMEOUT_SECONDS}]})
+        json!({"matcher": matcher(), "hooks": [{"type": "command", "command": command, "timeout": HOST_TIMEOUT_SECONDS}]})
     }));
     if groups.is_empty() {
         events.shift_remove("PreToolUse");

@@ -9,9 +9,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use config::{InstallError, install, is_ours, uninstall};
-pub use verdict::{answer, answer_within};
+pub use verdict::{answer, answer_in, answer_within};
 
-use crate::Report;
+use crate::{Context, Report};
+
+/// The hosts' tools that run a command, and those that write a file.
+const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
+const FILE_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
 
 /// The time-out that [`install`] asks the host for. When it passes, the host runs the command.
 const HOST_TIMEOUT_SECONDS: u32 = 60;
@@ -29,6 +33,7 @@ pub struct Settings {
     pub host: Host,
     pub home: PathBuf,
     pub tmpdir: Option<PathBuf>,
+    /// A relative one starts at the workspace.
     pub allow_paths: Vec<PathBuf>,
     pub allow_force_push: bool,
     pub expiry_days: u32,
@@ -36,6 +41,14 @@ pub struct Settings {
     pub dialect: Option<String>,
     /// Whether `AGENT_GUARD_DEBUG` is `1`.
     pub debug: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Surroundings {
+    /// The folder that the host was started in, if it says.
+    pub project: Option<PathBuf>,
+    pub context: Context,
 }
 
 /// What the hook prints and exits with, and what it decided.

@@ -9,12 +9,15 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use super::{Answer, DEADLINE, Host, Settings};
-use crate::analysis::{analyse, destinations};
-use crate::{Decision, Policy, Refusal, Report, commands, reason};
+use super::{Answer, DEADLINE, FILE_TOOLS, Host, SHELL_TOOLS, Settings, Surroundings};
+use crate::analysis::{Reach, analyse};
+use crate::report::Refused;
+use crate::runtime;
+use crate::{Context, Policy, Refusal, Report, commands, reason};
 
-/// A Bash call, as the host describes it.
+/// A call of a tool, as the host describes it.
 struct Request {
+    /// For a file tool, a harmless line that stands for it in the history.
     command: String,
     directory: PathBuf,
     workspace: PathBuf,
@@ -27,25 +30,45 @@ pub fn answer(payload: &[u8], settings: &Settings) -> Answer {
 
 /// [`answer`] with another deadline.
 pub fn answer_within(payload: &[u8], settings: &Settings, deadline: Duration) -> Answer {
-    answer_with(payload, settings, |request| judge(request, settings, deadline))
+    answer_by(payload, settings, &Surroundings::default(), deadline)
+}
+
+/// [`answer`], with what the host and the config add.
+pub fn answer_in(payload: &[u8], settings: &Settings, surroundings: &Surroundings) -> Answer {
+    answer_by(payload, settings, surroundings, DEADLINE)
+}
+
+fn answer_by(
+    payload: &[u8],
+    settings: &Settings,
+    surroundings: &Surroundings,
+    deadline: Duration,
+) -> Answer {
+    answer_with(payload, settings, surroundings, |request| {
+        judge(request, settings, &surroundings.context, deadline)
+    })
 }
 
 fn answer_with(
     payload: &[u8],
     settings: &Settings,
+    surroundings: &Surroundings,
     judge: impl FnOnce(&Request) -> Result<(Report, String), Refusal>,
 ) -> Answer {
     let mut request = None;
     let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        request = read(payload, settings)?;
+        request = read(payload, settings, surroundings)
+            .map_err(|it| it.explain(&surroundings.context))?;
         request.as_ref().map_or(Ok((Report::harmless(), String::new())), judge)
     }));
     let verdict =
-        verdict.unwrap_or_else(|_| Err(Refusal::new(&reason::BLOCK_GUARD_FAILED, "the hook")));
+        verdict.unwrap_or_else(|_| Err(Refusal::guard_failed("the hook", &surroundings.context)));
     let (exit_code, report, stdout, mut stderr) = match verdict {
         Ok((report, notice)) if report.transaction.is_some() => {
             (0, report, approval(settings.host, &notice), String::new())
         }
+        // Such a notice says what the checkpoints do not cover.
+        Ok((report, notice)) if !notice.is_empty() => (0, report, remark(&notice), String::new()),
         Ok((report, _)) => (0, report, String::new(), String::new()),
         Err(Refusal { report, message }) => (2, report, String::new(), message),
     };
@@ -56,15 +79,19 @@ fn answer_with(
     Answer { exit_code, stdout, stderr, report, command, workspace }
 }
 
-/// `None` stands for another tool than Bash.
-fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refusal> {
+/// `None` stands for a tool that changes no file.
+fn read(
+    payload: &[u8],
+    settings: &Settings,
+    surroundings: &Surroundings,
+) -> Result<Option<Request>, Refused> {
     if let Some(dialect) = settings.dialect.as_deref().filter(|&dialect| dialect != "posix") {
-        return Err(Refusal::new(
+        return Err(Refused::new(
             &reason::BLOCK_DIALECT_UNKNOWN,
             &format!("AGENT_GUARD_DIALECT={dialect}"),
         ));
     }
-    let bad = |what: &str| Refusal::new(&reason::BLOCK_BAD_PAYLOAD, what);
+    let bad = |what: &str| Refused::new(&reason::BLOCK_BAD_PAYLOAD, what);
     let payload: Value =
         serde_json::from_slice(payload).map_err(|error| bad(&error.to_string()))?;
     let tool = payload["tool_name"]
@@ -76,14 +103,18 @@ fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refusal>
         .map(Path::new)
         .filter(|cwd| cwd.is_absolute())
         .ok_or_else(|| bad("no absolute cwd"))?;
-    if tool != "Bash" {
-        return Ok(None);
-    }
     let input = &payload["tool_input"];
-    let command = input["command"].as_str().ok_or_else(|| bad("no command"))?.into();
+    let command = if SHELL_TOOLS.contains(&tool) {
+        input["command"].as_str().ok_or_else(|| bad("no command"))?.into()
+    } else if FILE_TOOLS.contains(&tool) {
+        let path =
+            ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str());
+        format!("{tool} {}", crate::quote::text(path.unwrap_or_default()))
+    } else {
+        return Ok(None);
+    };
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
-    let workspace =
-        cwd.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(&cwd).into();
+    let workspace = workspace_around(&cwd, surroundings);
     let directory = match &input["cwd"] {
         Value::Null => cwd,
         Value::String(own) => cwd.join(own),
@@ -92,36 +123,39 @@ fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refusal>
     Ok(Some(Request { command, directory, workspace }))
 }
 
+/// The project that the host names, so that a `cd` into a nested repository or out of the project
+/// does not move the boundary. Else the git root of `cwd`, or that directory.
+fn workspace_around(cwd: &Path, surroundings: &Surroundings) -> PathBuf {
+    let project = surroundings.project.as_ref().and_then(|project| project.canonicalize().ok());
+    let start = project.as_deref().unwrap_or(cwd);
+    start.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(start).into()
+}
+
 /// The report, and the line that says what was kept.
 fn judge(
     request: &Request,
     settings: &Settings,
+    context: &Context,
     deadline: Duration,
 ) -> Result<(Report, String), Refusal> {
     let policy = Policy {
         workspace: request.workspace.clone(),
         home: settings.home.clone(),
         tmpdir: settings.tmpdir.clone(),
-        allow_paths: settings.allow_paths.clone(),
+        allow_paths: settings.allow_paths.iter().map(|path| request.workspace.join(path)).collect(),
         allow_force_push: settings.allow_force_push,
         expiry_days: settings.expiry_days,
     };
     let line = request.command.as_bytes();
-    let findings = analyse(line, &request.directory, &policy)?;
-    if findings.probes.is_empty() {
+    let findings = analyse(line, &request.directory, &policy).map_err(|it| it.explain(context))?;
+    if findings.reach == Reach::Reads && findings.probes.is_empty() {
         return Ok((Report::harmless(), String::new()));
     }
-    if let Some(destinations) = destinations(line, &findings, &request.directory, &policy)
-        && std::env::var_os("CDPATH").is_none()
-        && destinations.iter().all(|destination| destination.is_vacant(&request.directory))
-    {
-        let code = "ALLOW_NOTHING_LOST".into();
-        return Ok((Report { decision: Decision::Allow, code, transaction: None }, String::new()));
-    }
-    let failed = |what: &str| Refusal::new(&reason::BLOCK_GUARD_FAILED, what);
-    let output = run(&commands::ahead("guard_hook", line, &findings, &policy), deadline)
+    let failed = |what: &str| Refusal::guard_failed(what, context);
+    let for_line = runtime::Settings::for_line(&policy, context, line, &findings);
+    let output = run(&commands::ahead("guard_hook", &for_line, &findings), deadline)
         .map_err(|error| failed(&format!("/bin/sh: {error}")))?
-        .ok_or_else(|| Refusal::new(&reason::BLOCK_TIMEOUT, &request.command))?;
+        .ok_or_else(|| Refused::new(&reason::BLOCK_TIMEOUT, &request.command).explain(context))?;
     let message = String::from_utf8_lossy(&output.stderr).into_owned();
     let report = Report::parse(output.stdout.trim_ascii_end()).ok_or_else(|| failed(&message))?;
     if report.decision.is_refusal() {
@@ -148,6 +182,11 @@ fn run(argv: &[OsString], deadline: Duration) -> io::Result<Option<Output>> {
             Ok(None)
         }
     }
+}
+
+fn remark(notice: &str) -> String {
+    let output = json!({"hookEventName": "PreToolUse", "additionalContext": notice.trim_end()});
+    format!("{}\n", json!({"hookSpecificOutput": output}))
 }
 
 fn approval(host: Host, notice: &str) -> String {
@@ -181,7 +220,7 @@ mod tests {
             debug: false,
         };
         let payload = br#"{"cwd": "/", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
-        let answer = answer_with(payload, &settings, |_| panic!("a bug"));
+        let answer = answer_with(payload, &settings, &Surroundings::default(), |_| panic!("a bug"));
         assert_eq!((answer.exit_code, &answer.stdout[..]), (2, ""));
         assert!(answer.stderr.contains("BLOCK_GUARD_FAILED"), "{answer:?}");
     }

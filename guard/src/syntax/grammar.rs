@@ -415,7 +415,7 @@ impl<'a> Parser<'a> {
         if text == ">&" && !target.literal().is_some_and(is_descriptor) {
             operator = Operator::Overwrite;
         }
-        Ok(Some(Redirect { operator, target }))
+        Ok(Some(Redirect { start, operator, target }))
     }
 
     fn open_document(&mut self, delimiter: &Word, strips_tabs: bool) -> usize {

@@ -84,6 +84,8 @@ pub enum Kind {
 
 #[derive(Debug)]
 pub struct Redirect {
+    /// The offset of its descriptor's number, or else of its operator.
+    pub start: usize,
     pub operator: Operator,
     pub target: Word,
 }

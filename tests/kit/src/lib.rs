@@ -3,6 +3,7 @@
 //! A [`User`] has an empty home and runs reach. A [`Server`] is an sshd in a namespace of its own,
 //! which a [`Relay`] can slow down, cut or stall. A [`Wrapped`] reach lets a test play Kimi.
 
+mod jail;
 mod relay;
 mod server;
 mod user;
@@ -11,9 +12,10 @@ use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+pub use jail::{Kit, PROJECT, SYSTEM, SudoMachine};
 pub use relay::Relay;
 pub use server::{PASSWORD, Server, ServerOptions, WORKSPACE, unprivileged};
-pub use user::{KIMI_VERSIONS, Turn, User, Wrapped};
+pub use user::{KIMI_VERSIONS, Turn, User, Wrapped, test_tool};
 
 pub fn tool(name: &str) -> PathBuf {
     which::which(name)
@@ -85,10 +87,21 @@ impl Run for Command {
 
 /// Waits for something that must happen. The limit is generous: speed belongs in the benchmark.
 #[track_caller]
-pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
+pub fn eventually(what: &str, happened: impl FnMut() -> bool) {
+    wait_for(what, Duration::from_secs(20), happened);
+}
+
+/// The same, where Kimi has to start or work first.
+#[track_caller]
+pub fn once_kimi_gets_there(what: &str, happened: impl FnMut() -> bool) {
+    wait_for(what, Duration::from_secs(120), happened);
+}
+
+#[track_caller]
+fn wait_for(what: &str, limit: Duration, mut happened: impl FnMut() -> bool) {
     let started = Instant::now();
     while !happened() {
-        assert!(started.elapsed() < Duration::from_secs(300), "it never happened that {what}");
+        assert!(started.elapsed() < limit, "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
 }
@@ -116,4 +129,14 @@ pub fn descendants(pid: u32) -> Vec<u32> {
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
     let _ =
         rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// Checks a page that is made from the code. With `UPDATE_DOCS=1` it writes the page instead.
+#[track_caller]
+pub fn assert_generated(path: &str, text: &str) {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, text).unwrap();
+    }
+    let stored = std::fs::read_to_string(path).unwrap_or_default();
+    assert!(stored == text, "{path} is out of date: run this test with UPDATE_DOCS=1");
 }

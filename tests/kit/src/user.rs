@@ -20,7 +20,7 @@ pub struct User {
     _folder: tempfile::TempDir,
 }
 
-fn test_tool(path: &str) -> PathBuf {
+pub fn test_tool(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/test-tools").join(path);
     path.canonicalize()
         .unwrap_or_else(|_| panic!("{} is missing; scripts/test installs it", path.display()))

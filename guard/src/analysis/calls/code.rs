@@ -4,16 +4,18 @@ use std::slice;
 
 use super::{Call, shape, words_of};
 use crate::analysis::field::Field;
-use crate::analysis::inline;
-use crate::analysis::tools::{self, SHELLS, Wrapper, has_option};
+use crate::analysis::nested::Host;
+use crate::analysis::tools::{self, has_flag, texts};
 use crate::analysis::walk::{Input, Walked, Walker};
+use crate::analysis::{Reach, inline};
 use crate::rewrite::Insertion;
+use crate::rules::{Options, SHELLS};
 use crate::syntax::{Part, Piece, TooDeep, Word};
 
 impl<'a> Walker<'a, '_> {
     pub(super) fn shell(&mut self, call: Call<'a, '_>) -> Walked {
         let mut options = call.shapes[1..].iter().take_while(|it| it.bytes.starts_with(b"-"));
-        let is_traced = options.any(|option| has_option(slice::from_ref(option), "x", &[]));
+        let is_traced = options.any(|option| has_flag(slice::from_ref(option), "x"));
         let was_traced = std::mem::replace(&mut self.context.is_traced, is_traced);
         let walked = self.shell_code(call);
         self.context.is_traced = was_traced;
@@ -21,6 +23,11 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn shell_code(&mut self, call: Call<'a, '_>) -> Walked {
+        let host = match tools::program(&call.shapes[0]) {
+            "source" | "." => Host::SameShell,
+            "sh" | "bash" | "dash" | "ash" => Host::NewShell,
+            _ => Host::OtherShell,
+        };
         let (mut index, mut has_code, mut reads_input) = (1, false, false);
         while let Some(option) =
             call.shapes.get(index).map(Field::text).filter(|text| text.starts_with(['-', '+']))
@@ -42,20 +49,21 @@ impl<'a> Walker<'a, '_> {
                 scope.arguments = None;
                 scope.route = None;
             }
-            return self.code(slice::from_ref(code), scope).map(drop);
+            return self.code(slice::from_ref(code), scope, host).map(drop);
         }
+        self.may(Reach::Writes);
         let scope = self.new_shell(Vec::new());
         if !operands.is_empty() && !reads_input && call.shapes[index].text() != "/dev/stdin" {
             if let [Part { piece: Piece::Process(jobs), .. }] = &operands[0].parts[..]
                 && let Some(pipeline) = jobs.first().and_then(|job| job.pipelines.first())
                 && let Some(text) = self.input_text(Input::Pipe(&pipeline.commands))
             {
-                self.code(text, scope)?;
+                self.code(text, scope, host)?;
             }
             return self.written_script(operands);
         }
         if let Some(text) = self.input_text(call.input) {
-            self.code(text, scope)?;
+            self.code(text, scope, host)?;
         } else if let Input::Pipe([first, ..]) = call.input {
             // A script that is downloaded or read from a file is a program, not the model's words.
             let source = words_of(first).first().map(shape).unwrap_or_default();
@@ -96,18 +104,15 @@ impl<'a> Walker<'a, '_> {
         let is_option = |index: usize| {
             call.shapes.get(index).is_some_and(|shape| shape.bytes.starts_with(b"-"))
         };
+        self.may(Reach::Writes);
         let code = match program {
             "trap" => call.words.get(1 + usize::from(is_option(1))).map(slice::from_ref),
-            "watch" => Wrapper::named("nice")
-                .map(|options| &call.words[1 + options.own_arguments(&call.shapes[1..])..]),
+            "watch" => {
+                let options = Options::new("nq", "interval=n:").leading(&texts(&call.shapes[1..]));
+                Some(&call.words[1 + options..])
+            }
             "alias" => {
-                let destroys = |shape: &Field| {
-                    shape.bytes.contains(&b'=') && tools::is_mentioned(&shape.bytes)
-                };
-                if call.shapes.iter().any(destroys) {
-                    self.insert(0, Insertion::Functions);
-                    self.undetermined("an alias");
-                }
+                call.words[1..].iter().try_for_each(|definition| self.alias(definition))?;
                 return Ok(true);
             }
             _ => call
@@ -115,9 +120,10 @@ impl<'a> Walker<'a, '_> {
                 .and_then(|index| call.words.get(index + 1..index + 2)),
         };
         let Some(code) = code else { return Ok(false) };
+        let host = if program == "trap" { Host::SameShell } else { Host::OtherShell };
         self.within(
             |context| context.is_conditional |= program == "trap",
-            |walker| walker.code(code, walker.scope.clone()).map(drop),
+            |walker| walker.code(code, walker.scope.clone(), host).map(drop),
         )?;
         Ok(true)
     }

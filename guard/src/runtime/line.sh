@@ -1,0 +1,157 @@
+# shellcheck shell=sh disable=SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
+# The outer shell of a line. It takes the checkpoints, and has the last word, so a refusal cannot
+# be hidden. Its functions take the armed folder, the report prefix and the settings first.
+
+# Then come the preflight, the paths outside that the line names, and the command that runs it.
+guard_line() {
+  reach_is_stopped=''
+  trap reach_is_stopped=1 HUP INT TERM
+  (begin_line "$@") || { [ -z "$reach_is_stopped" ] || exit 143; exit 2; }
+  # The outer shell stays quiet when the inner one dies of a signal.
+  {
+    (shift 5 && start_command "$@" 2>&8 8>&- 9>&-)
+    set -- "$?" "$2"
+  } 8>&2 2>/dev/null
+  trap '' HUP INT TERM
+  end_line "$@"
+}
+
+start_command() {
+  [ -z "$reach_is_stopped" ] || exit 143
+  # dash has another letter for the limit on file locks.
+  # shellcheck disable=SC3045
+  [ ! -f /proc/self/limits ] || { ulimit -x "$reach_agent_mark" || ulimit -w "$reach_agent_mark"; } 2>/dev/null
+  command -v "$1" >/dev/null || [ -e "$1" ] || { printf 'reach: %s: command not found\n' "$1" >&2 && exit 127; }
+  exec "$@"
+}
+
+begin_line() {
+  local place
+  prefix=$2
+  prepare
+  # A folder that has filled up counts as gone, so that reach arms another.
+  [ -z "$has_calls" ] || printf '%s' "$3" 2>/dev/null >"$folder/$id" || { rm -f "$folder/$id"; echo "${prefix}UNARMED" >&9; exit 2; }
+  for place in $5; do created "$place"; done
+  find_roots
+  start_checkpoint "$$" "$roots" 2>/dev/null || verdict=$(checkpoint_failure)
+  # Removing things has to stay possible on a full disk. Each removal is then judged by itself.
+  [ -z "$verdict" ] || [ "$kind" = removal ] || refuse_line
+  stage=preflight
+  [ -z "$4" ] || passes run_probes look "$4" || refuse_line
+  tell_new_gaps >&2
+  [ -z "$has_calls" ] || write_entry "$3" >"$folder/$id" || { verdict="BLOCK_GUARD_FAILED cannot write in $folder" && refuse_line; }
+}
+
+refuse_line() {
+  rm -f "$folder/$id"
+  finish_checkpoint "$$" 2>/dev/null
+  confirm_own_paths
+  give_refusal "$verdict" 'No part of the line ran.'
+}
+
+# The line's entry script. The line's own shell reads it too, as far as the `return`.
+# shellcheck disable=SC2016
+write_entry() {
+  local name
+  printf 'reach_entry=%s' "$folder/$id"
+  path=$workspace/-
+  if [ "$workspace" != "$home" ] && is_held; then quote "$workspace"; else quoted=''; fi
+  printf ' reach_root=%s' "$quoted"
+  quote "$unheld" && printf ' reach_unheld=%s\n' "$quoted"
+  printf 'case $0 in %s) ;; *) . %s && return ;; esac\n%sguard_state() { ' "$folder/$id" "$folder/quick.sh" "$1"
+  for name in state_root store held unheld; do eval "quote \"\$$name\"" && printf '%s=%s; ' "$name" "$quoted"; done
+  printf '[ -z "$reach_is_late" ] && [ -e "$0.pid" ] || held=; }\nreach_is_late=\n. %s\nguard_call "$@"\n' "$folder/guard.sh"
+}
+
+# $1: the line's status, $2: the report prefix.
+end_line() {
+  prefix=$2
+  prepare
+  [ -z "$has_background" ] || await_job
+  [ -z "$has_calls" ] || [ -z "$has_background$own_paths" ] || rm -f "$folder/$id.pid"
+  confirm_own_paths
+  if [ -d "$entry" ] && ! has_running_job; then
+    if [ -e "$entry/privileged" ]; then sudo -n /bin/sh "$folder/$id" --seal; else seal; fi >/dev/null 2>&1
+  fi
+  finish_checkpoint "$$" 2>/dev/null || echo "reach guard: the checkpoint after this line failed; the next one will record what it changed" >&2
+  [ -z "$has_calls" ] || [ -n "$has_background" ] || rm -f "$folder/$id" "$folder/$id.pid"
+  notice >&2
+  if [ -e "$folder/$id.refused" ]; then
+    give_refusal "$(cat "$folder/$id.refused")" 'The line was stopped there. Its earlier parts did run, if it has any.'
+  fi
+  report "$code"
+  exit "$1"
+}
+
+has_running_job() {
+  [ -n "$has_background" ] && is_alive "$(tail -n 1 "$folder/jobs" 2>/dev/null)"
+}
+
+# Gives a background job a moment to be judged, so that the model hears of the outcome.
+await_job() {
+  for _ in 1 2 3 4 5; do
+    has_running_job && [ ! -e "$folder/$id.refused" ] && sleep 0.02 || return 0
+  done
+}
+
+# Prints what the line destroyed and where that is kept, and sets $code.
+# shellcheck disable=SC2016
+notice() {
+  local outcome loss count name first='' total=0 has_git='' is_worth_saying="$has_calls" kept
+  code=ALLOW_HARMLESS
+  [ -z "$has_calls" ] || code=ALLOW_NOTHING_LOST
+  for outcome in $outcomes $(if [ -d "$entry" ]; then each_step describe_step "$entry"; fi); do
+    loss=${outcome%% *} && outcome=${outcome#* } && count=${outcome%% *} name=${outcome#* }
+    case $loss in
+    unheld) [ -d "$entry" ] || printf 'reach guard: no checkpoint held %s, so what the line did to it cannot be undone\n' "$(printable "${name#"$workspace"/}")" ;;
+    pushed) printf 'reach guard: kept the commit that the push replaced; `%s` puts it back\n' "$(printable "$name")" && code=SNAPSHOT_GIT ;;
+    git) has_git=1 is_worth_saying=1 ;;
+    *) first=${first:-${name#"$workspace"/}} total=$((total + count)) && [ "$loss" = grown ] || is_worth_saying=1 ;;
+    esac
+  done
+  [ "$total" -eq 0 ] || has_git=$has_git$discards_work
+  case ${has_git:+1}:$total in
+  1:*) code=SNAPSHOT_GIT kept='the work that git discarded' ;;
+  :0) outcomes='' && return ;;
+  :1) code=RELOCATE_FILES kept=$first ;;
+  *) code=RELOCATE_FILES kept="$first and more" ;;
+  esac
+  case $kept in *[![:print:]]*) kept=$(printable "$kept") ;; esac
+  [ -z "$is_worth_saying" ] ||
+    printf 'reach guard: kept %s in the trash (`%s undo %s`); the operator frees the space with `%s trash purge`\n' "$kept" "$operator_command" "$id" "$operator_command"
+}
+
+describe_step() {
+  local item
+  if [ -f "$1/pushed" ]; then
+    IFS= read -r item <"$1/pushed" && printf 'pushed 1 %s\n' "$item"
+  else
+    { IFS= read -r item && if read -r _; then printf 'lost 2 '; else printf 'lost 1 '; fi && printf '/%s\n' "${item#*/}"; } <"$1/items"
+  fi
+}
+
+# Then come the path that a file tool is about to write, and the id of the process that will.
+guard_write() {
+  prefix=$2
+  prepare
+  find_roots
+  start_checkpoint "${5:-0}" "$roots" 2>/dev/null || give_refusal "$(checkpoint_failure)" 'The file was not changed.'
+  intent=copy
+  if ! passes assess '>' "$4"; then
+    finish_checkpoint "${5:-0}" 2>/dev/null
+    give_refusal "$verdict" 'The file was not changed.'
+  fi
+  follow "$4" && classify
+  if [ "$zone" = area ] && [ -s "$path" ] && { is_held || [ -d "$entry" ]; }; then outcomes=lost && report RELOCATE_FILES; else report ALLOW_NOTHING_LOST; fi
+}
+
+# Then come the id that guard_write had, and the same process.
+guard_written() {
+  prepare
+  case $4 in '' | *[!0-9a-f-]*) return 0 ;; esac
+  id=$4 entry=$trash/$4
+  confirm_own_paths
+  [ ! -d "$entry" ] || seal
+  finish_checkpoint "${5:-0}"
+  return 0
+} >/dev/null 2>&1

@@ -1,0 +1,167 @@
+//! The run-time script, and the ways to start it.
+//!
+//! The `.sh` files here and in `checkpoint/` and `history/` hold only functions, and are joined
+//! into one script. It runs in dash, bash and busybox alike.
+
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+pub use settings::{Settings, list};
+
+use crate::{Armed, checkpoint, history, quote, reason, rules};
+
+/// Linux refuses an argument or a variable of 128 KiB.
+pub const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
+
+const JUDGING: [&str; 17] = [
+    include_str!("paths.sh"),
+    include_str!("zones.sh"),
+    include_str!("own.sh"),
+    include_str!("effects.sh"),
+    include_str!("options.sh"),
+    include_str!("tools.sh"),
+    include_str!("copies.sh"),
+    include_str!("archives.sh"),
+    include_str!("find.sh"),
+    include_str!("git.sh"),
+    include_str!("push.sh"),
+    include_str!("keep.sh"),
+    include_str!("transaction.sh"),
+    include_str!("calls.sh"),
+    include_str!("refusal.sh"),
+    include_str!("line.sh"),
+    include_str!("ahead.sh"),
+];
+const QUICK: &str = include_str!("quick.sh");
+const START: &str = include_str!("start.sh");
+pub const FOLDER: &str = include_str!("folder.sh");
+/// What makes an interpreter report the files that an inline script destroys, by file name.
+pub const WATCHERS: [(&str, &str); 3] = [
+    ("sitecustomize.py", include_str!("watch.py")),
+    ("watch.cjs", include_str!("watch.cjs")),
+    ("ReachGuard.pm", include_str!("watch.pm")),
+];
+
+/// An awk program that the script runs by its name, and the files that make it up.
+pub type Program = (&'static str, &'static [&'static str]);
+
+/// Shell or awk text without its comments and indentation, which would be sent and parsed each time.
+pub fn compact(script: &str) -> String {
+    let lines = script
+        .lines()
+        .map(str::trim_start)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// The script that [`crate::arm`] installs.
+pub fn guard() -> String {
+    functions() + &programs(checkpoint::PROGRAMS.iter())
+}
+
+/// What a line's own shell loads.
+pub fn quick() -> String {
+    rules::dispatch().for_line + &compact(QUICK)
+}
+
+fn functions() -> String {
+    let generated = [
+        format!("reach_newline='\n' reach_agent_mark={}\n", crate::AGENT_MARK),
+        reason::explanations(),
+        rules::dispatch().for_script,
+        format!(
+            "mentions_destruction() {{ printf '%s\\n' \"$1\" | grep -Eq '(^|[^A-Za-z0-9_.-])({})([^A-Za-z0-9_.-]|$)'; }}\n",
+            rules::TELLTALES.replace(' ', "|"),
+        ),
+    ];
+    generated.concat() + &compact(&JUDGING.concat()) + &compact(&checkpoint::FUNCTIONS.concat())
+}
+
+/// Defines `program_text`, which sets `$value` to the program of a name.
+fn programs<'a>(programs: impl Iterator<Item = &'a Program>) -> String {
+    let arm = |(name, files): &Program| {
+        format!("{name}) value={} ;;\n", quote::text(&compact(&files.concat())))
+    };
+    format!("program_text() {{ case $1 in\n{}esac; }}\n", programs.map(arm).collect::<String>())
+}
+
+fn shell(code: &[u8], arguments: &[&[u8]]) -> Vec<OsString> {
+    let start = [&b"/bin/sh"[..], b"-c", code, b"reach-guard"];
+    start.iter().chain(arguments).map(|bytes| OsString::from_vec(bytes.to_vec())).collect()
+}
+
+/// Runs `code` in a shell that has it from variables. So it may be of any length, and is not in the
+/// list of processes, where a line's own `pkill -f` would find it.
+fn unlisted(code: &[u8]) -> Vec<OsString> {
+    let chunks: Vec<_> = code.chunks(MAX_ARGUMENT_BYTES).collect();
+    let for_each = |text: fn(usize) -> String| (1..=chunks.len()).map(text).collect::<String>();
+    let exports = for_each(|number| format!(" REACH_GUARD_{number}=\"${{{number}}}\""));
+    let names = for_each(|number| format!(" REACH_GUARD_{number}"));
+    let values = for_each(|number| format!("$REACH_GUARD_{number}"));
+    let start =
+        format!("export{exports}; exec /bin/sh -c 'eval \"unset{names}; {values}\"' \"$0\"");
+    shell(start.as_bytes(), &chunks)
+}
+
+fn with_arguments(code: &[u8], arguments: &[&[u8]]) -> Vec<u8> {
+    let words: Vec<_> = arguments.iter().map(|argument| quote::word(argument)).collect();
+    [b"set -- ", &words.join(&b' ')[..], b"\n", code].concat()
+}
+
+/// Calls a function of the installed script, with the folder, the report prefix and the settings
+/// first. More arguments may be appended.
+pub fn armed(
+    armed: &Armed,
+    settings: &Settings,
+    function: &str,
+    arguments: &[&[u8]],
+) -> Vec<OsString> {
+    call_installed(shell, armed, settings, function, arguments)
+}
+
+/// [`armed`], for the shell that stays around a running line.
+pub fn around_line(armed: &Armed, settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
+    let start = |code: &[u8], arguments: &[&[u8]]| unlisted(&with_arguments(code, arguments));
+    call_installed(start, armed, settings, "guard_line", arguments)
+}
+
+fn call_installed(
+    start: impl Fn(&[u8], &[&[u8]]) -> Vec<OsString>,
+    armed: &Armed,
+    settings: &Settings,
+    function: &str,
+    arguments: &[&[u8]],
+) -> Vec<OsString> {
+    let folder = armed.folder.as_os_str().as_bytes();
+    let code = format!("{}{function} \"$@\"", compact(START));
+    start(
+        code.as_bytes(),
+        &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat(),
+    )
+}
+
+/// Calls a function of the script without an armed folder.
+pub fn standalone(settings: &Settings, function: &str, arguments: &[&[u8]]) -> Vec<OsString> {
+    let call = format!("{function} \"$@\"");
+    let code = [guard().as_bytes(), &settings.script(b""), call.as_bytes()].concat();
+    unlisted(&with_arguments(&code, arguments))
+}
+
+/// Calls one of the operator's commands. `$reach_program` lets a part of it run again under sudo.
+pub fn for_operator(settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
+    let shared = functions() + &compact(&history::FUNCTIONS.concat());
+    let program = [shared.as_bytes(), &settings.script(b""), b"\"$@\""].concat();
+    let awk = programs(checkpoint::PROGRAMS.iter().chain(history::PROGRAMS));
+    let code =
+        [awk.as_bytes(), b"reach_program=", &quote::word(&program), b"\neval \"$reach_program\""];
+    unlisted(&with_arguments(&code.concat(), &[&[&b"with_timeline"[..]], arguments].concat()))
+}
+
+/// Runs a function of `folder.sh`.
+pub fn folder(function: &str, arguments: &[&[u8]]) -> Vec<OsString> {
+    shell(format!("{}{function} \"$@\"", compact(FOLDER)).as_bytes(), arguments)
+}

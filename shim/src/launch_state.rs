@@ -1,0 +1,77 @@
+//! What changes while a launch runs: its turn, what the operator has allowed, and news for the model.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use reach_guard::{Context, Policy, new_id};
+
+#[derive(Clone, Debug)]
+pub struct LaunchState {
+    /// As the guard gets it, apart from the allowed paths.
+    context: Context,
+    allowed_paths: BTreeSet<PathBuf>,
+    allows_force_push: bool,
+    news: Vec<String>,
+}
+
+impl LaunchState {
+    pub fn new(mut context: Context) -> Self {
+        context.launch = Some(new_id());
+        context.turn = Some(new_id());
+        Self { context, allowed_paths: BTreeSet::new(), allows_force_push: false, news: Vec::new() }
+    }
+
+    pub fn context(&self) -> Context {
+        let mut context = self.context.clone();
+        context.granted = self.allowed_paths.iter().cloned().collect();
+        context
+    }
+
+    /// The guard's settings for a line that starts now.
+    pub fn apply(&self, policy: &Policy) -> (Policy, Context) {
+        let allow_force_push = policy.allow_force_push || self.allows_force_push;
+        (Policy { allow_force_push, ..policy.clone() }, self.context())
+    }
+
+    pub fn turn(&self) -> &str {
+        self.context.turn.as_deref().unwrap_or_default()
+    }
+
+    pub fn begin_turn(&mut self) -> String {
+        self.context.turn.insert(new_id()).clone()
+    }
+
+    pub fn allow_path(&mut self, path: PathBuf) {
+        self.allowed_paths.insert(path);
+    }
+
+    pub fn allow_force_push(&mut self) {
+        self.allows_force_push = true;
+    }
+
+    /// Returns whether the path was allowed.
+    pub fn revoke_path(&mut self, path: &Path) -> bool {
+        self.allowed_paths.remove(path)
+    }
+
+    pub fn revoke_force_push(&mut self) -> bool {
+        std::mem::take(&mut self.allows_force_push)
+    }
+
+    pub fn allowed_paths(&self) -> &BTreeSet<PathBuf> {
+        &self.allowed_paths
+    }
+
+    pub fn allows_force_push(&self) -> bool {
+        self.allows_force_push
+    }
+
+    /// The model hears this with its next prompt, or with the result of its next command.
+    pub fn tell_model(&mut self, text: String) {
+        self.news.push(text);
+    }
+
+    pub fn take_news(&mut self) -> String {
+        self.news.drain(..).map(|text| format!("reach: {text}\n")).collect()
+    }
+}

@@ -1,0 +1,151 @@
+//! Answers what the operator does inside Kimi: prompts, `/undo` and `!reach`.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use reach_guard::Policy;
+use reach_guard::history::{Extent, OnConflict, Request};
+use reach_launcher::{Layout, Operator, Reply, RewindOffer};
+use reach_shim::approval::{self, Approval};
+use reach_shim::log::{Entry, Log};
+use reach_shim::{Executor, REFUSED};
+use reach_transport::lock;
+
+use crate::cli::{self, Cli, Command, HistoryCommand};
+use crate::commands::history::{Past, summarise, to_text};
+use crate::output::describe;
+use crate::place::{Place, parse_target};
+
+/// The TUI has no pager, and its transcript should stay readable.
+const MOST_TURNS_SHOWN: usize = 20;
+
+pub struct AtTheKeyboard {
+    layout: Layout,
+    executor: Arc<Executor>,
+    /// What the guard would go by, even where it is off.
+    policy: Policy,
+    /// The turns of the prompts that are still in the conversation.
+    turns: Mutex<Vec<String>>,
+}
+
+impl AtTheKeyboard {
+    pub fn new(place: &Place, executor: Arc<Executor>) -> Self {
+        let policy = place.policy(&executor.info().facts);
+        Self { layout: place.layout.clone(), executor, policy, turns: Mutex::default() }
+    }
+
+    fn past(&self) -> Result<Past<'_>> {
+        Past::new(&self.layout, &self.executor, self.policy.clone())
+    }
+
+    fn ask(&self, request: &Request) -> Result<Reply> {
+        let mut errors = Vec::new();
+        let (status, output) = self.past()?.ask(request, &mut errors)?;
+        let [stdout, stderr] =
+            [output, errors].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Reply { status, stdout, stderr })
+    }
+
+    fn carry_out(&self, cli: &Cli) -> Result<Reply> {
+        self.check_target(cli)?;
+        let lines = |prefix: &str, lines: Vec<String>| {
+            lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
+        };
+        match &cli.command {
+            Command::Allow(request) => {
+                let answer = approval::carry_out(&self.executor, &Approval::from(request));
+                let (stdout, stderr) = (lines("", answer.lines), lines("reach: ", answer.warnings));
+                Ok(Reply { status: answer.is_refused.into(), stdout, stderr })
+            }
+            Command::Past(HistoryCommand::History { .. }) => {
+                let mut turns = self.past()?.turns()?;
+                let older = turns.drain(turns.len().min(MOST_TURNS_SHOWN)..).count();
+                let ending = match (turns.len(), older) {
+                    (0, _) => "Nothing has been changed here yet.".to_owned(),
+                    (_, 0) => String::new(),
+                    _ => format!(
+                        "`{} history` in a terminal shows {older} more.",
+                        self.executor.operator_command()
+                    ),
+                };
+                Ok(Reply { stdout: to_text(&turns) + &ending, ..Reply::default() })
+            }
+            Command::Past(command) => self.ask(&Request::from(command)),
+            _ => bail!(
+                "inside Kimi, reach answers allow, history, diff, undo, rewind and trash; run this one in another terminal"
+            ),
+        }
+    }
+
+    /// A printed command names its target, and must work here too. Any other target is a mistake.
+    fn check_target(&self, cli: &Cli) -> Result<()> {
+        let info = self.executor.info();
+        let named = parse_target(cli.target.as_deref(), &cli.options)?;
+        if cli.options.session.is_some() || named.is_some_and(|named| !info.is_at(&named)) {
+            bail!(
+                "this Kimi works on {}; leave the target out, or run the command in another terminal",
+                info.label()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn failure(error: anyhow::Error) -> Reply {
+    Reply { status: 1, stderr: format!("reach: {}\n", describe(&error)), ..Reply::default() }
+}
+
+impl Operator for AtTheKeyboard {
+    fn begin_turn(&self, prompt: &str) -> String {
+        let turn = self.executor.state().begin_turn();
+        // Prompts are part of the conversation, and so stay on this machine.
+        let entry = Entry::command(prompt.as_bytes()).with_kind("prompt").in_turn(&turn);
+        Log::of_prompts(&self.layout.reach_home).append(&entry.finish(
+            self.executor.info().label(),
+            Instant::now(),
+            0,
+            None,
+        ));
+        lock(&self.turns).push(turn);
+        self.executor.state().take_news()
+    }
+
+    fn offer_rewind(&self, count: usize) -> Option<RewindOffer> {
+        let mut turns = lock(&self.turns);
+        let staying = turns.len().saturating_sub(count);
+        let lost = turns.split_off(staying);
+        let history = match self.past().and_then(|past| past.turns()) {
+            Ok(history) => history,
+            Err(error) => {
+                let summary = format!("reach cannot tell what they changed: {}", describe(&error));
+                return lost.into_iter().next().map(|turn| RewindOffer { turn, summary });
+            }
+        };
+        let changed = |named: &_| !summarise(&[named]).is_empty();
+        let oldest =
+            history.iter().rposition(|named| lost.contains(&named.turn.id) && changed(named))?;
+        let summary = summarise(
+            &history[..=oldest].iter().filter(|named| named.is_of_commands()).collect::<Vec<_>>(),
+        );
+        Some(RewindOffer { turn: history[oldest].turn.id.clone(), summary })
+    }
+
+    fn rewind(&self, turn: &str) -> Reply {
+        let (conflicts, extent) = (OnConflict::ChangeNothing, Extent::ForReal);
+        self.ask(&Request::Rewind { id: Some(turn.to_owned()), conflicts, extent })
+            .unwrap_or_else(failure)
+    }
+
+    fn answer(&self, line: &str) -> Option<Reply> {
+        let words = shlex::split(line)
+            .filter(|words| words.first().is_some_and(|first| first == "reach"))?;
+        Some(match cli::try_parse(words.into_iter().map(Into::into).collect()) {
+            Ok(cli) => self.carry_out(&cli).unwrap_or_else(failure),
+            Err(error) if error.use_stderr() => {
+                Reply { status: REFUSED, stderr: error.to_string(), ..Reply::default() }
+            }
+            Err(help) => Reply { stdout: help.to_string(), ..Reply::default() },
+        })
+    }
+}

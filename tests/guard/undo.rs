@@ -1,0 +1,250 @@
+//! What the trash gives back.
+
+use std::path::Path;
+
+use crate::checkpoints::ODD_FILES;
+use crate::world::World;
+use reach_guard::{Decision, TrashCommand};
+
+#[test]
+fn restores_modes_links_and_any_name() {
+    let [world, in_the_trash] = [World::new(), World::without_git()];
+    world.read(ODD_FILES);
+    in_the_trash.read(ODD_FILES);
+    for line in [
+        "rm -rf odd",
+        "cd odd && rm -rf -- *",
+        "find odd -delete",
+        "for f in odd/[a*e-]* odd/new* odd/c*; do [ ! -f \"$f\" ] || cp README.md \"$f\"; done",
+    ] {
+        assert_eq!(world.round_trip(line).decision, Decision::Relocate, "{line}");
+        assert_eq!(in_the_trash.round_trip(line).decision, Decision::Relocate, "{line}");
+    }
+    world.round_trip("git clean -fdq odd/*");
+    world.round_trip(b"rm odd/caf\xe9\x01");
+    world.read("git add odd && git commit -qm odd && for f in odd/[a*e-]* odd/new* odd/c*; do [ ! -f \"$f\" ] || echo more >> \"$f\"; done");
+    world.round_trip("git checkout -- odd");
+}
+
+#[test]
+fn restores_the_first_version_from_a_line() {
+    let worlds = [World::new(), World::without_git()];
+    for line in [
+        "echo 1 > notes.txt; echo 2 > notes.txt; rm notes.txt",
+        "echo 1 > src/main.py; rm -r src",
+        "rm -r src/legacy src notes/todo.md notes",
+        "mv notes.txt local.db",
+        "sed -i d src/*.py",
+        "ln -sfn docs data",
+    ] {
+        worlds.iter().for_each(|world| drop(world.round_trip(line)));
+    }
+}
+
+#[test]
+fn restores_branches_stashes_commits_and_the_index() {
+    let world = World::new();
+    world.read("git add docs/guide.md; echo again >> docs/guide.md; git tag -am note v1");
+    for line in [
+        "git reset -q --hard HEAD~2",
+        "git checkout -qf experiment",
+        "git switch -q --discard-changes -C experiment HEAD~1",
+        "git checkout HEAD~2 -- README.md docs",
+        "git rm -qrf src",
+        "git branch -D experiment merged-fix",
+        "git tag -d v1",
+        "git stash clear && git gc -q --prune=now",
+    ] {
+        assert_eq!(world.round_trip(line).decision, Decision::Snapshot, "{line}");
+    }
+}
+
+#[test]
+fn keeps_an_ignored_file_that_a_checkout_replaces() {
+    let world = World::new();
+    world.read("git stash -q; git checkout -q experiment; mv .env own; echo theirs > .env; git add -f .env; git commit -qm env");
+    world.read("git checkout -q main; mv own .env");
+    world.round_trip("git reset -q --hard experiment");
+}
+
+#[test]
+fn never_overwrites_newer_work_and_force_saves_it() {
+    [World::new(), World::without_git()].iter().for_each(saves_newer_work);
+}
+
+fn saves_newer_work(world: &World) {
+    world.run("rm -r notes; echo 1 > notes.txt").succeeds();
+    world.read("echo newer > notes.txt");
+    let before = world.state();
+    let refused = world.undo();
+    assert_eq!(refused.status, 1);
+    assert!(
+        refused.stderr.contains("notes.txt") && refused.stderr.contains("--force"),
+        "{refused:?}"
+    );
+    assert_eq!(world.state(), before);
+
+    let forced = world.undo_by_force().succeeds();
+    assert_eq!(world.read("cat notes.txt notes/todo.md"), "keep:notes-txt\nkeep:notes-todo\n");
+    let saved = forced.stdout.trim_end().trim_end_matches('.').rsplit(' ').next().unwrap();
+    world.trash(TrashCommand::Undo { id: Some(saved.into()), force: false }).succeeds();
+    assert_eq!(world.read("cat notes.txt"), "newer\n");
+}
+
+#[test]
+fn never_moves_a_branch_off_newer_commits() {
+    let world = World::new();
+    world.run("git reset -q --hard HEAD~1").succeeds();
+    let newer = world.read("git commit -q --allow-empty -m newer && git rev-parse HEAD");
+    assert_eq!(world.undo().status, 1);
+    assert_eq!(world.read("git rev-parse HEAD"), newer);
+    world.read("echo dirty >> docs/api.md");
+    let forced = world.undo_by_force().succeeds().stdout;
+    assert_eq!(world.read("git log -1 --format=%s"), "unpushed\n");
+    world.read(&format!(
+        "reach undo {}",
+        forced.trim_end().trim_end_matches('.').rsplit(' ').next().unwrap()
+    ));
+    assert_eq!(world.read("git rev-parse HEAD; tail -n 1 docs/api.md"), newer + "dirty\n");
+}
+
+#[test]
+fn does_not_restore_through_a_new_symlink() {
+    [World::new(), World::without_git()].iter().for_each(stops_at_a_new_symlink);
+}
+
+fn stops_at_a_new_symlink(world: &World) {
+    world.run("rm notes/todo.md").succeeds();
+    world.read("mv notes old && ln -s ../Documents notes");
+    assert_eq!(world.undo().status, 1);
+    world.undo_by_force().succeeds();
+    assert_eq!(
+        world.read("ls notes ~/Documents"),
+        "/world/home/Documents:\nthesis.txt\n\nnotes:\ntodo.md\n"
+    );
+}
+
+#[test]
+fn a_trash_from_elsewhere_cannot_write_outside() {
+    let world = World::new();
+    for path in [
+        "/world/home/planted",
+        "/world/home/project/../planted",
+        "/world/home/project/.git/planted",
+    ] {
+        world.read(&format!(
+            "mkdir -p .git/reach/1-1/1/files/world/home/project/.git && cd .git/reach/1-1 && echo 1 > format &&
+             echo {path} > 1/items && touch 1/complete 1/files{path}"
+        ));
+        assert_eq!(world.undo_by_force().status, 1, "{path}");
+        world.read(&format!("test ! -e {path}"));
+    }
+}
+
+#[test]
+fn undo_walks_back_and_takes_an_id() {
+    let world = World::new();
+    let before = world.state();
+    let first = world.run("rm .env").report().transaction;
+    world.run("echo 1 > notes.txt").succeeds();
+    world.run("echo 2 > notes.txt").succeeds();
+    world.trash(TrashCommand::Undo { id: first.clone(), force: false }).succeeds();
+    assert_eq!(world.read("cat .env notes.txt"), "TOKEN=keep:dotenv\n2\n");
+    world.undo().succeeds();
+    world.undo().succeeds();
+    assert_eq!(world.state(), before);
+    assert!(world.undo().stderr.contains("nothing to undo"));
+    assert!(
+        world
+            .trash(TrashCommand::Undo { id: first, force: false })
+            .stderr
+            .contains("already undone")
+    );
+    assert_eq!(world.trash(TrashCommand::Show { id: "../objects".into() }).status, 1);
+}
+
+#[test]
+fn lists_shows_and_purges() {
+    lists_shows_and_purges_in(&World::new(), "~/.local/state/reach");
+    lists_shows_and_purges_in(&World::without_git(), ".reach-trash");
+}
+
+fn lists_shows_and_purges_in(world: &World, place: &str) {
+    assert_eq!(world.trash(TrashCommand::List).succeeds().stdout, "The trash is empty.\n");
+    world.read("head -c 3000000 /dev/urandom > big");
+    let outcome = world.run("rm big").succeeds();
+    let id = outcome.report().transaction.unwrap();
+    assert!(
+        outcome.stderr.lines().count() == 1
+            && outcome.stderr.contains("kept big")
+            && outcome.stderr.contains("trash purge")
+    );
+    let list = world.trash(TrashCommand::List).succeeds().stdout;
+    assert!(list.contains(&id) && list.contains("M  kept") && list.contains("rm big"), "{list}");
+    assert!(
+        world
+            .trash(TrashCommand::Show { id })
+            .succeeds()
+            .stdout
+            .contains("  /world/home/project/big")
+    );
+    assert_eq!(world.read(&format!("stat -c %a {place}")), "700\n");
+    world.read("mkdir -p locked/in && touch locked/in/f && chmod 555 locked/in");
+    world.run("chmod u+w locked/in && rm -rf locked").succeeds();
+    assert!(world.trash(TrashCommand::Purge).succeeds().stdout.starts_with("Purged 2 "));
+    assert_eq!(world.read(&format!("find {place} -type f -size +9k")), "");
+    assert_eq!(world.trash(TrashCommand::List).succeeds().stdout, "The trash is empty.\n");
+}
+
+#[test]
+fn a_line_that_changes_nothing_leaves_no_entry() {
+    let world = World::new();
+    for line in [
+        "sed -i s/absent/x/ notes.txt",
+        "git checkout -- README.md",
+        "rm -rf build node_modules",
+        "rm -f absent",
+    ] {
+        let outcome = world.run(line).succeeds();
+        assert_eq!(
+            (outcome.report().code, outcome.stderr),
+            ("ALLOW_NOTHING_LOST".into(), String::new()),
+            "{line}"
+        );
+    }
+    assert_eq!(world.read("reach history --json"), "[]\n");
+}
+
+#[test]
+fn a_regenerable_name_is_data_unless_git_ignores_it() {
+    let world = World::new();
+    world.read("git add -f build/main.o; mkdir venv; echo mine > venv/a; echo log > server.log");
+    world.read("echo secret > venv/.env");
+    for line in ["rm -r build", "rm -r venv", "rm venv/.env", "rm server.log"] {
+        world.round_trip(line);
+    }
+    world.read("test -s build/main.o && test -s build/out.log");
+}
+
+#[test]
+fn refuses_an_unknown_trash_format() {
+    let world = World::without_git();
+    world.run("rm .env").succeeds();
+    world.read("for format in .reach-trash/*/format; do echo 2 > $format; done");
+    assert!(world.undo().stderr.contains("trash format 2"));
+}
+
+#[test]
+fn a_file_tool_gets_the_same_protection() {
+    let world = World::new();
+    let write =
+        |path: &str| world.execute(&reach_guard::before_write(&world.armed(), Path::new(path)));
+    write("/world/home/project/data/records.csv").refuses_with("BLOCK_OUTSIDE");
+    write("/world/home/project/.git/config").refuses_with("BLOCK_GIT_DIR");
+    assert_eq!(write("/world/home/new").succeeds().report().decision, Decision::Allow);
+    let id = write("/world/home/project/.env").succeeds().report().transaction.unwrap();
+    world.read("echo edited > .env");
+    world.execute(&reach_guard::after_write(&world.armed(), &id)).succeeds();
+    world.undo().succeeds();
+    assert_eq!(world.read("cat .env"), "TOKEN=keep:dotenv\n");
+}
