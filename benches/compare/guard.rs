@@ -17,41 +17,26 @@ pub fn measure(table: &mut Table) {
         reach_testkit::Wrapped::start(reach)
     };
     let (guarded, plain) = (quiet(&[]), quiet(&["--guard", "off"]));
-    let mut compare = |measure: &str,
-                       runs,
-                       line: &str,
-                       prepare: &dyn Fn(),
-                       judge: fn(&mut Table, &str, [f64; 2], f64),
-                       most| {
-        let run = |reach: &reach_testkit::Wrapped| {
-            prepare();
-            time(&mut reach.command(line))
-        };
-        judge(table, measure, in_turns(runs, || run(&guarded), || run(&plain)), most);
-    };
-    let files = |folders: usize, each: usize| {
-        for folder in (0..folders).map(|n| user.project.join(format!("src/{n}"))) {
-            fs::create_dir_all(&folder).unwrap();
-            (0..each).for_each(|n| fs::write(folder.join(format!("{n}.c")), "int x;\n").unwrap());
+    let line = "echo a | { read -r x; echo \"rm $x\"; } 2>/dev/null";
+    let times =
+        in_turns(301, || time(&mut guarded.command(line)), || time(&mut plain.command(line)));
+    table.extra("A harmless line", times, 1.0);
+
+    for (measure, call) in [("`>`", "echo x > $f"), ("`rm`", "rm $f")] {
+        for count in [1000, 4000] {
+            let run = |reach: &reach_testkit::Wrapped| {
+                fs::create_dir_all(user.project.join("many")).unwrap();
+                (0..count).for_each(|n| {
+                    fs::write(user.project.join(format!("many/{n}")), format!("{n}\n")).unwrap()
+                });
+                time(&mut reach.command("touch ready"));
+                time(&mut reach.command(format!("for f in many/*; do {call}; done")))
+                    / f64::from(count)
+            };
+            let measure = format!("{measure} on existing files in a loop of {count}, each call");
+            table.extra(&measure, in_turns(3, || run(&guarded), || run(&plain)), 1.0);
         }
-    };
-    compare(
-        "A harmless line",
-        301,
-        "echo a | { read -r x; echo \"rm $x\"; } 2>/dev/null",
-        &|| (),
-        Table::extra,
-        1.0,
-    );
-    compare(
-        "`rm -r` of a 10,000-file tree",
-        9,
-        "rm -r src",
-        &|| files(100, 100),
-        Table::extra,
-        30.0,
-    );
-    compare("`rm` of 1,000 operands", 21, "rm src/0/*.c", &|| files(1, 1000), Table::ratio, 3.0);
+    }
 
     let payload = serde_json::json!({ "cwd": user.project, "tool_name": "Bash", "tool_input": { "command": "ls -la | head" } });
     let feed = |mut command: std::process::Command| {

@@ -2,6 +2,7 @@
 //!
 //! It prints a Markdown table, and exits 1 if a goal is missed.
 
+mod checkpoints;
 mod guard;
 mod kimi;
 mod shell;
@@ -116,6 +117,7 @@ fn main() -> ExitCode {
     for (name, section) in [
         ("shell", shell::measure as fn(&mut Table)),
         ("guard", guard::measure),
+        ("checkpoints", checkpoints::measure),
         ("kimi", kimi::measure),
     ] {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
