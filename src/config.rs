@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use reach_broker::Folder;
+use reach_broker::session::{self, Login};
+use reach_launcher::Files;
 use reach_launcher::config::{error_at, read_text};
-use reach_launcher::{Files, Layout};
 use reach_transport::{Address, Target, Transport};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -93,6 +95,23 @@ impl Settings {
     }
 }
 
+pub type Session = session::Session<Settings>;
+
+impl session::Settings for Settings {
+    fn transport(&self) -> Transport {
+        Settings::transport(self)
+    }
+
+    fn login(&self, folder: &Folder, target: &Target) -> Result<Login> {
+        let settings = self.clone().over(settings_for(folder, Some(target))?);
+        Ok(Login {
+            transport: settings.transport(),
+            arming: settings.guard_is_on().into(),
+            idle_timeout: settings.idle_timeout(),
+        })
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -102,8 +121,8 @@ struct File {
 }
 
 /// The file's settings for `target`. `None` is this machine.
-pub fn settings_for(layout: &Layout, target: Option<&Target>) -> Result<Settings> {
-    let path = layout.reach_home.join("config.toml");
+pub fn settings_for(folder: &Folder, target: Option<&Target>) -> Result<Settings> {
+    let path = folder.path.join("config.toml");
     let text = read_text(&path)?;
     let fault = |span: Option<std::ops::Range<usize>>, problem: &str| {
         error_at(&path, &text, span.map(|span| span.start), problem, EXAMPLES)
@@ -147,3 +166,6 @@ pub fn specificity(pattern: &Target, target: &Target) -> Option<[bool; 3]> {
         (wanted, actual) => (wanted == actual).then_some([by_path, false, false]),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,14 +4,15 @@ mod allowed_paths;
 mod cli;
 mod commands;
 mod config;
+mod debug_log;
 mod operator;
 mod output;
 mod place;
-mod sessions;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use reach_broker::session::{Prompting, keep};
 use reach_launcher::Layout;
 
 use cli::{Cli, Command, GuardCommand, HarnessCommand};
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<u8> {
     use commands::{allow, doctor, guard, history, kimi, log, manual, run, session};
     let layout = &Layout::from_environment()?;
+    debug_log::start(&layout.folder(), &cli.command);
     if cli.options.weaken_the_guard() && !matches!(cli.command, Command::Guard(_)) {
         place::refuse_an_agent()?;
     }
@@ -44,30 +46,37 @@ fn run(cli: Cli) -> Result<u8> {
         Command::Up { target, name } => {
             let name = name.as_ref().or(cli.options.session.as_ref());
             session::up(
-                layout,
+                &layout.folder(),
                 target.as_deref().or(cli.target.as_deref()),
                 name.map(String::as_str),
                 &cli.options,
             )
         }
-        Command::Down { name, forget } => {
-            session::down(layout, name.as_deref().or(cli.options.session.as_deref()), *forget)
-        }
-        Command::Status { json } => session::status(layout, *json),
+        Command::Down { name, forget } => session::down(
+            &layout.folder(),
+            name.as_deref().or(cli.options.session.as_deref()),
+            *forget,
+        ),
+        Command::Status { json } => session::status(&layout.folder(), *json),
         Command::Log { json, failed, limit } => {
             log::show(layout, cli.names_a_place().then(place).transpose()?, *json, *failed, *limit)
         }
         Command::Doctor(request) => doctor::run(layout, place(), request),
         Command::Guard(GuardCommand::Check { line }) => guard::check(&place()?, line),
         Command::Guard(GuardCommand::Hook { host }) => Ok(guard::hook(layout, *host, &cli.options)),
-        Command::Guard(GuardCommand::Install { host }) => guard::set_up_hook(layout, *host, true),
+        Command::Guard(GuardCommand::Install { host }) => {
+            guard::set_up_hook(layout, *host, guard::Hook::Installed)
+        }
         Command::Guard(GuardCommand::Uninstall { host }) => {
-            guard::set_up_hook(layout, *host, false)
+            guard::set_up_hook(layout, *host, guard::Hook::Removed)
         }
         Command::Past(command) => history::run(&place()?, command),
         Command::Allow(request) => allow::run(&place()?, request),
         Command::Completions { shell } => manual::completions(*shell),
         Command::Man { markdown } => manual::page(*markdown),
-        Command::KeepSession { name, may_prompt } => sessions::keep(layout, name, *may_prompt),
+        Command::KeepSession { name, may_prompt } => {
+            let prompting = if *may_prompt { Prompting::Allowed } else { Prompting::Never };
+            keep::<config::Settings>(&layout.folder(), name, prompting)
+        }
     }
 }

@@ -4,17 +4,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
+use reach_broker::approval::{self, Approval};
+use reach_broker::explain;
+use reach_broker::log::{Entry, Log};
+use reach_broker::{Executor, REFUSED};
 use reach_guard::Policy;
 use reach_guard::history::{Extent, OnConflict, Request};
 use reach_launcher::{Layout, Operator, Reply, RewindOffer};
-use reach_shim::approval::{self, Approval};
-use reach_shim::log::{Entry, Log};
-use reach_shim::{Executor, REFUSED};
 use reach_transport::lock;
 
 use crate::cli::{self, Cli, Command, HistoryCommand};
 use crate::commands::history::{Past, summarise, to_text};
-use crate::output::describe;
+
 use crate::place::{Place, parse_target};
 
 /// The TUI has no pager, and its transcript should stay readable.
@@ -93,7 +94,7 @@ impl AtTheKeyboard {
 }
 
 fn failure(error: anyhow::Error) -> Reply {
-    Reply { status: 1, stderr: format!("reach: {}\n", describe(&error)), ..Reply::default() }
+    Reply { status: 1, stderr: format!("reach: {}\n", explain(&error)), ..Reply::default() }
 }
 
 impl Operator for AtTheKeyboard {
@@ -118,7 +119,7 @@ impl Operator for AtTheKeyboard {
         let history = match self.past().and_then(|past| past.turns()) {
             Ok(history) => history,
             Err(error) => {
-                let summary = format!("reach cannot tell what they changed: {}", describe(&error));
+                let summary = format!("reach cannot tell what they changed: {}", explain(&error));
                 return lost.into_iter().next().map(|turn| RewindOffer { turn, summary });
             }
         };

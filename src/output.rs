@@ -4,14 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use reach_shim::{REFUSED, TRANSPORT_FAILURE};
-use reach_transport::text::printable;
-use reach_transport::{ConnectError, RunError, TargetError};
-
-/// A mistake in the command line.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Usage(pub String);
+use reach_base::text::printable;
+use reach_broker::explain;
 
 /// Prints a line of data. A closed pipe is a normal end.
 pub fn data(line: impl Display) -> Result<()> {
@@ -50,24 +44,9 @@ pub fn table(rows: &[Vec<String>]) -> Result<()> {
     Ok(())
 }
 
-/// An error in words, with its `hint:` line if it has one.
-pub fn describe(error: &anyhow::Error) -> String {
-    match (error.downcast_ref::<ConnectError>(), error.downcast_ref()) {
-        (Some(cause), _) | (_, Some(RunError::NotStarted(cause))) => {
-            format!("{error:#}\nhint: {}", cause.hint)
-        }
-        _ => format!("{error:#}"),
-    }
-}
-
 /// Prints an error, and returns its exit status.
 pub fn report(error: &anyhow::Error) -> u8 {
-    note(describe(error));
-    if error.is::<ConnectError>() || error.is::<RunError>() {
-        TRANSPORT_FAILURE
-    } else if error.is::<Usage>() || error.is::<TargetError>() {
-        REFUSED
-    } else {
-        1
-    }
+    let error = explain(error);
+    note(&error);
+    error.kind.exit_status()
 }

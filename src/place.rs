@@ -4,18 +4,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use reach_base::{Error, env};
+use reach_broker::absolute_path;
+use reach_broker::approval::locate_paths;
+use reach_broker::log::Log;
+use reach_broker::{Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
 use reach_guard::{Context, Policy};
 use reach_launcher::{Files, Layout};
-use reach_shim::approval::{absolute_path, locate_paths};
-use reach_shim::log::Log;
-use reach_shim::{Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
 use reach_transport::{Address, ConnectError, ConnectErrorKind, Facts, Job, Target};
 
 use crate::allowed_paths;
 use crate::cli::Options;
-use crate::config::{Settings, settings_for};
-use crate::output::{Usage, note};
-use crate::sessions::Session;
+use crate::config::{Session, Settings, settings_for};
+use crate::output::note;
 
 /// How long a machine stays in use.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,8 +30,7 @@ pub enum Stay {
 pub fn refuse_an_agent() -> Result<()> {
     match agent_mark::is_on_this_process() {
         true => {
-            Err(Usage(format!("{}\nhint: ask the operator to run this", agent_mark::REFUSAL))
-                .into())
+            Err(Error::usage(agent_mark::REFUSAL).with_hint("ask the operator to run this").into())
         }
         false => Ok(()),
     }
@@ -50,7 +50,7 @@ pub struct Place {
 
 /// The target that the command line gives, if it does.
 pub fn parse_target(text: Option<&str>, options: &Options) -> Result<Option<Target>> {
-    let Some(launcher) = &options.via else { return Ok(text.map(str::parse).transpose()?) };
+    let Some(via) = &options.via else { return Ok(text.map(str::parse).transpose()?) };
     let path = match text {
         Some(path) if path.starts_with(['/', '~', '.']) => Some(path.to_owned()),
         None => None,
@@ -58,22 +58,24 @@ pub fn parse_target(text: Option<&str>, options: &Options) -> Result<Option<Targ
             Ok(Target { address: Address::Local, path }) => path,
             _ => {
                 let problem = "with --via, the launcher alone chooses the machine, so TARGET can only be a path";
-                return Err(Usage(format!("{problem}\nhint: write it as in `reach /srv/app --via 'kubectl exec -i POD --' kimi`")).into());
+                let hint = "write it as in `reach /srv/app --via 'kubectl exec -i POD --' kimi`";
+                return Err(Error::usage(problem).with_hint(hint).into());
             }
         },
     };
-    Ok(Some(Target::via(launcher, path)?))
+    Ok(Some(Target::via(via, path)?))
 }
 
 impl Place {
     pub fn resolve(layout: &Layout, target: Option<&str>, options: &Options) -> Result<Self> {
+        let folder = &layout.folder();
         let given = parse_target(target, options)?;
         let session = match (&given, options.session.as_deref()) {
             (Some(_), Some(_)) => {
-                return Err(Usage("give a TARGET or --session, and not both".to_owned()).into());
+                return Err(Error::usage("give a TARGET or --session, and not both").into());
             }
-            (Some(target), None) => Session::running_for(layout, target, options.transport),
-            (None, name) => Session::selected(layout, name)?,
+            (Some(target), None) => Session::running_for(folder, target, options.transport),
+            (None, name) => Session::selected(folder, name)?,
         };
         let target =
             given.clone().or(session.as_ref().map(|session| session.record.target.clone()));
@@ -84,7 +86,7 @@ impl Place {
             .map(|session| session.record.settings.clone());
         let settings = Settings::from_flags(options)
             .over(of_session.unwrap_or_default())
-            .over(settings_for(layout, target.as_ref())?);
+            .over(settings_for(folder, target.as_ref())?);
         Ok(Self {
             layout: layout.clone(),
             target,
@@ -100,7 +102,7 @@ impl Place {
             format!("this machine, in {}", std::env::current_dir().unwrap_or_default().display())
         };
         let session = self.session.as_ref().map(|session| format!(" (session {})", session.name));
-        reach_transport::text::one_line(
+        reach_base::text::one_line(
             &(self.target.as_ref().map_or_else(here, Target::to_string)
                 + &session.unwrap_or_default()),
         )
@@ -121,8 +123,8 @@ impl Place {
     pub fn operator_command(&self) -> String {
         let words = match &self.target {
             None => Vec::new(),
-            Some(Target { address: Address::Via(launcher), path }) => {
-                let launcher = shell_text(launcher.iter().map(String::as_str));
+            Some(Target { address: Address::Via(via), path }) => {
+                let via = shell_text(via.iter().map(String::as_str));
                 let path = path.as_deref().map(|path| {
                     if path.starts_with(['/', '~', '.']) {
                         path.to_owned()
@@ -130,7 +132,7 @@ impl Place {
                         format!("./{path}")
                     }
                 });
-                path.into_iter().chain(["--via".to_owned(), launcher]).collect()
+                path.into_iter().chain(["--via".to_owned(), via]).collect()
             }
             Some(target) => vec![target.to_string()],
         };
@@ -162,7 +164,7 @@ impl Place {
                 (address.clone(), PathBuf::from(path))
             }
             None if std::env::current_dir().is_err() => {
-                (Address::Local, std::env::var_os("PWD").unwrap_or_default().into())
+                (Address::Local, env::PWD.path().unwrap_or_default())
             }
             _ => return Err(error),
         };
@@ -245,7 +247,7 @@ pub fn absolute_paths(paths: &[PathBuf], home: &Path, workspace: &Path) -> Vec<P
 }
 
 fn shell_text<'a>(words: impl Iterator<Item = &'a str>) -> String {
-    String::from_utf8_lossy(&reach_transport::shell::join(words.map(str::as_bytes))).into_owned()
+    String::from_utf8_lossy(&reach_base::shell::join(words.map(str::as_bytes))).into_owned()
 }
 
 /// A machine in use. Dropping this tidies it and hangs up.

@@ -106,7 +106,7 @@ impl Project {
     fn measure_the_store(&self, table: &mut Table, guarded: &Wrapped) {
         let (before, each) = (self.store_megabytes(), if self.files > 10_000 { 10 } else { 1 });
         for line in 0..1000 / each {
-            let edit = |number| format!("echo edit >> {}", Self::path(line * each + number));
+            let edit = |number: usize| format!("echo edit >> {}", Self::path(line * each + number));
             time(&mut guarded.command((0..each).map(edit).collect::<Vec<_>>().join("; ")));
         }
         let after = self.store_megabytes();

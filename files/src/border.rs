@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use reach_shim::normalize;
+use reach_broker::normalize;
 
 use crate::error::{FileError, Result};
 use crate::protocol::Tool;

@@ -152,3 +152,52 @@ pub(crate) fn survey_arguments(wanted: &[(char, &str)], workspace: &Path) -> Vec
         .chain(wants.map(|(letter, path)| format!("{letter}{path}")))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn knowing(records: &[(u8, &str, &str)]) -> Cache {
+        let records: Vec<_> = records
+            .iter()
+            .map(|(kind, path, value)| Record {
+                kind: *kind,
+                path: path.as_bytes(),
+                value: value.as_bytes(),
+            })
+            .collect();
+        let mut cache = Cache::default();
+        cache.learn(&records);
+        cache
+    }
+
+    #[test]
+    fn what_is_known_answers_related_questions_and_no_others() {
+        let cache = knowing(&[(b'E', "/gone", "ENOENT"), (b'S', "/file", "81a4 12 7 1700000000")]);
+        assert!(cache.stat("/gone/below").unwrap().is_err());
+        assert!(cache.listing("/file").unwrap().is_err());
+        assert_eq!(cache.stat("/file").unwrap().ok().map(|stat| stat.size), Some(12));
+        assert!(cache.stat("/gone-not").is_none());
+        assert!(cache.lstat("/file").is_none(), "it may be a link");
+    }
+
+    #[test]
+    fn a_command_or_a_pause_makes_it_forget() {
+        let later = Epoch { commands: 1, ..Epoch::default() };
+        let mut cache = knowing(&[(b'C', "/file", "text")]);
+        cache.enter(Epoch::default());
+        assert!(cache.head("/file").is_some());
+        cache.enter(later);
+        assert!(cache.head("/file").is_none());
+
+        let mut cache = Cache { epoch: later, ..knowing(&[(b'C', "/file", "text")]) };
+        cache.last_used = Instant::now().checked_sub(LONGEST_PAUSE * 2);
+        cache.enter(later);
+        assert!(cache.head("/file").is_none());
+    }
+
+    #[test]
+    fn content_whose_reading_failed_is_dropped() {
+        assert!(knowing(&[(b'C', "/file", "half"), (b'F', "/file", "")]).head("/file").is_none());
+    }
+}

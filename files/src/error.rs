@@ -36,7 +36,7 @@ impl FileError {
 
     /// From an errno's name, or from a utility's complaint.
     pub fn from_text(text: &[u8]) -> Self {
-        let text = reach_transport::text::last_line(text);
+        let text = reach_base::text::last_line(text);
         let reason = text.rsplit(": ").next().unwrap_or_default();
         match ERRNOS
             .iter()

@@ -18,4 +18,4 @@ pub use service::serve;
 
 /// An ES module for Node's `--import`. It reads its settings from [`SETTINGS_VARIABLE`].
 pub const CLIENT: &str = include_str!("client.mjs");
-pub const SETTINGS_VARIABLE: &str = "REACH_SEAM";
+pub const SETTINGS_VARIABLE: &str = reach_base::env::REACH_SEAM.name;

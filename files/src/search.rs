@@ -72,7 +72,7 @@ impl Service {
         let args = &args[..];
         let query = Query::parse(args);
         let root =
-            reach_shim::normalize(&Path::new(cwd).join(args.last().map_or(".", String::as_str)));
+            reach_broker::normalize(&Path::new(cwd).join(args.last().map_or(".", String::as_str)));
         let root_text = root.to_string_lossy();
         if self.border.side(&root_text, tool, false)? == Side::Local {
             return Ok(query
@@ -282,7 +282,7 @@ impl Service {
                 if (1..=number("--max-depth")).contains(&depth)
                     && subject.is_some_and(|name| pattern.is_match(&name.to_string_lossy()))
                 {
-                    let name = reach_transport::text::one_line(&path.to_string_lossy());
+                    let name = reach_base::text::one_line(&path.to_string_lossy());
                     found.insert((depth, format!("{name}{}\n", if up > 0 { "/" } else { "" })));
                 }
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use reach_shim::{Executor, Server};
+use reach_broker::{Executor, Server};
 use reach_transport::{Cancel, Captured, Facts, Job, RunError, lock};
 use serde_json::{Value, json};
 

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
+use reach_broker::log::Entry;
+use reach_broker::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
 use reach_guard::{Armed, Report};
-use reach_shim::log::Entry;
-use reach_shim::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
 use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
 
 use crate::cache::survey_arguments;
@@ -138,9 +138,7 @@ impl Service {
         let around =
             reach_guard::around_write(armed, &self.executor.context(), verb, Path::new(path));
         [around.before, around.after].map(|argv| {
-            OsString::from_vec(reach_transport::shell::join(
-                argv.iter().map(|word| word.as_bytes()),
-            ))
+            OsString::from_vec(reach_base::shell::join(argv.iter().map(|word| word.as_bytes())))
         })
     }
 }

@@ -49,7 +49,7 @@ pub fn arm(name: &str) -> Vec<OsString> {
 
 /// Shell text that removes the folder of [`arm`], unless a background job still needs it.
 pub fn disarm(name: &str) -> String {
-    format!("(\n{}disarm {}\n)", runtime::compact(runtime::FOLDER), folder_name(name))
+    format!("(\n{}disarm {}\n)", runtime::piece(runtime::FOLDER), folder_name(name))
 }
 
 /// The commands that go around a file tool's change to one path. Each may be given one more

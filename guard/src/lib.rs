@@ -40,3 +40,6 @@ pub use syntax::{MAX_LINE_BYTES, MAX_NESTING};
 /// The limit on file locks under which a guarded line runs. Linux no longer enforces it, so it can
 /// mark the processes that an agent has started.
 pub const AGENT_MARK: u64 = 0x7fff_fffe;
+
+/// Differs between any two builds whose scripts may differ.
+pub const BUILD: &str = env!("REACH_GUARD_BUILD");

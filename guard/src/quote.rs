@@ -1,15 +1,10 @@
 //! Turns bytes into shell text that stands for exactly those bytes.
 
-use crate::syntax::Quoting;
+use reach_base::shell::quote;
+pub use reach_base::shell::word;
+use reach_base::text::acts_on_a_terminal;
 
-/// One shell word.
-pub fn word(bytes: &[u8]) -> Vec<u8> {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
-    if !bytes.is_empty() && bytes.iter().all(is_plain) {
-        return bytes.to_vec();
-    }
-    within(Quoting::Bare, bytes)
-}
+use crate::syntax::Quoting;
 
 /// [`word`] for text.
 pub fn text(text: &str) -> String {
@@ -19,11 +14,10 @@ pub fn text(text: &str) -> String {
 /// Text to insert at a place that is quoted in the given way.
 pub fn within(quoting: Quoting, bytes: &[u8]) -> Vec<u8> {
     let special: &[u8] = match quoting {
-        Quoting::Bare | Quoting::Backslash => {
-            return [b"'", &within(Quoting::Single, bytes)[..], b"'"].concat();
-        }
+        Quoting::Bare | Quoting::Backslash => return quote(bytes),
         Quoting::Single => {
-            return bytes.split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]);
+            let quoted = quote(bytes);
+            return quoted[1..quoted.len() - 1].to_vec();
         }
         Quoting::RawDocument => b"",
         Quoting::Double => b"\\$`\"",
@@ -42,5 +36,5 @@ pub fn within(quoting: Quoting, bytes: &[u8]) -> Vec<u8> {
 
 /// The start of `text`, safe to show in a message.
 pub fn printable(text: &str) -> String {
-    text.chars().take(300).map(|c| if c.is_control() { '?' } else { c }).collect()
+    text.chars().take(300).map(|c| if acts_on_a_terminal(c) { '?' } else { c }).collect()
 }

@@ -3,10 +3,10 @@
 //! [`verify`] runs one turn of the real binary against a [`MockModel`], in a [`Scratch`] home, and
 //! returns a [`Verdict`]. [`sentinel`] does the same to see that a refusal by the guard is obeyed.
 
+mod fake_target;
 mod mock;
 mod scratch;
 pub mod sentinel;
-mod stand_in;
 mod verify;
 
 pub use mock::{Call, MockModel, Request, Transcript};

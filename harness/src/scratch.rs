@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use reach_base::text::one_line;
 use reach_launcher::{Layout, Node};
-use reach_transport::text::one_line;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::MockModel;
@@ -48,7 +48,7 @@ impl Scratch {
         let mut command = Command::new(&node.path);
         command
             .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .envs(reach_base::env::PATH.value().map(|path| ("PATH", path)))
             .envs(model.environment());
         command.env("HOME", &self.layout.home).env("SHELL", "/bin/sh").env("TMPDIR", &self.root);
         command

@@ -5,9 +5,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use reach_broker::{Executor, ThisMachine};
 use reach_guard::Policy;
 use reach_launcher::{Files, Launch};
-use reach_shim::{Executor, ThisMachine};
 
 use crate::{Call, MockModel, Scratch, Subject};
 
@@ -57,7 +57,7 @@ pub fn check(subject: Subject, gate: Gate) -> Result<()> {
     } else if !answer.contains("BLOCK_") {
         bail!(trouble.unwrap_or_else(|| format!(
             "no refusal reached the model: {}",
-            reach_transport::text::one_line(&answer)
+            reach_base::text::one_line(&answer)
         )));
     }
     Ok(())

@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use reach_base::text::one_line;
+use reach_broker::{Executor, Machine};
 use reach_launcher::config::FILE_TOOLS;
 use reach_launcher::verdicts::Conditions;
 use reach_launcher::{Files, Kimi, Launch, Node};
-use reach_shim::{Executor, Machine};
 use reach_transport::random_token;
-use reach_transport::text::one_line;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::stand_in::StandIn;
+use crate::fake_target::FakeTarget;
 use crate::{Call, MockModel, Request, Scratch};
 
 /// The programs under test.
@@ -77,7 +77,7 @@ impl Check {
     }
 }
 
-/// Runs on `target` if there is one, else on a stand-in. `--files target` always uses the stand-in,
+/// Runs on `target` if there is one, else on a fake target. `--files target` always uses the fake target,
 /// because its canaries would have to be written to the target.
 pub fn verify(
     subject: Subject,
@@ -116,15 +116,15 @@ fn measure(
     let [marker, token, secret, local, remote] = std::array::from_fn(|_| random_token());
     let canaries = Canaries { marker, token, secret, local, remote };
     let scratch = Scratch::new(&conditions.config)?;
-    let stand_in = Arc::new(StandIn::start(&scratch)?);
-    let (near, away) = (stand_in.near.join(CANARY_FILE), stand_in.away.join(CANARY_FILE));
+    let fake_target = Arc::new(FakeTarget::start(&scratch)?);
+    let (near, away) = (fake_target.near.join(CANARY_FILE), fake_target.away.join(CANARY_FILE));
     let (local_text, remote_text) =
         (format!("canary {}\n", canaries.local), format!("canary {}\n", canaries.remote));
     fs_err::write(&near, &local_text)?;
     fs_err::write(&away, &remote_text)?;
 
     let on_target = conditions.files == Files::Target;
-    let mut executor = Executor::new(target.filter(|_| !on_target).unwrap_or(stand_in), None);
+    let mut executor = Executor::new(target.filter(|_| !on_target).unwrap_or(fake_target), None);
     executor.env.push(("REACH_PROBE_TOKEN".to_owned(), canaries.token.clone()));
     let launch =
         Launch::prepare(&scratch.layout, subject.shim, &Arc::new(executor), conditions.files)?;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use reach_shim::Executor;
+use reach_base::text::{one_line, printable};
+use reach_broker::Executor;
 use reach_transport::Job;
-use reach_transport::text::{one_line, printable};
 
 use crate::Files;
 

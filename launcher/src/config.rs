@@ -7,7 +7,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, Value};
 
 use crate::{Files, hinted, store};
 
-pub const FILE_TOOLS: [&str; 6] = ["Read", "Write", "Edit", "Glob", "Grep", "ReadMediaFile"];
+pub use reach_patcher::FILE_TOOLS;
 
 /// Reads TOML, with or without a BOM. A missing file is an empty one.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -23,7 +23,7 @@ pub fn error_at(
     hint: &str,
 ) -> anyhow::Error {
     let line = 1 + text.bytes().take(offset.unwrap_or(0)).filter(|&byte| byte == b'\n').count();
-    let problem = reach_transport::text::one_line(&problem.trim().replace('\n', "; "));
+    let problem = reach_base::text::one_line(&problem.trim().replace('\n', "; "));
     hinted(format!("{}, line {line}: {problem}", path.display()), hint)
 }
 

@@ -49,7 +49,8 @@ pub(crate) fn missing(layout: &Layout, kimi: &Kimi) -> Vec<Feature> {
 }
 
 fn uses_legacy_engine(kimi: &Kimi) -> bool {
-    let flag = std::env::var("KIMI_CODE_LEGACY_FLAG").unwrap_or_default().trim().to_lowercase();
+    let flag =
+        reach_base::env::KIMI_CODE_LEGACY_FLAG.text().unwrap_or_default().trim().to_lowercase();
     let has_one = semver::Version::parse(&kimi.version).is_ok_and(|it| it < FIRST_WITH_ONE_ENGINE);
     has_one && ["1", "true", "yes", "on"].contains(&flag.as_str())
 }

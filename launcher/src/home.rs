@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reach_shim::Info;
+use reach_broker::Info;
 use toml_edit::DocumentMut;
 
 use crate::overlay::Overlay;

@@ -69,8 +69,7 @@ pub fn install(
         if newest == NEWEST_TESTED {
             return Err(error);
         }
-        let reason = format!("{error:#}");
-        eprintln!("reach: {}", reason.split("\nhint: ").next().unwrap_or_default());
+        eprintln!("reach: {}", reach_broker::explain(&error).source);
         eprintln!(
             "reach: taking Kimi {NEWEST_TESTED} instead, the newest that reach is tested with"
         );

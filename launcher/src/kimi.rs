@@ -36,8 +36,7 @@ impl Kimi {
             .find_map(|folder| fs_err::read(folder.join("package.json")).ok());
         let manifest: serde_json::Value =
             manifest.and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
-        let version =
-            reach_transport::text::one_line(manifest["version"].as_str().unwrap_or("unknown"));
+        let version = reach_base::text::one_line(manifest["version"].as_str().unwrap_or("unknown"));
         let sha256 = sha256(io::BufReader::with_capacity(1 << 18, fs_err::File::open(&bundle)?))?;
         Ok(Self { bundle, version, sha256 })
     }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use reach_base::env;
+use reach_broker::{Executor, Server};
 use reach_files::Border;
-use reach_shim::{Broker, COMPILE_CACHE, Executor, SOCKET_VARIABLE, Server};
+use reach_shim::{COMPILE_CACHE, ShellService};
 use serde_json::json;
 
 use crate::briefing::briefing;
@@ -17,10 +19,10 @@ use crate::{Feature, Files, Kimi, Layout, ManagedHome, Node, Operator, features,
 
 const NOT_IN_A_URL_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
 
-/// A broker, and the shim that leads to it.
+/// The shim, and the service that it leads to.
 pub struct Shell {
     shim: PathBuf,
-    broker: Broker,
+    service: ShellService,
     stand_in: PathBuf,
 }
 
@@ -35,14 +37,14 @@ impl Shell {
     }
 
     pub fn start(shim: &Path, executor: Arc<Executor>, stand_in: &Path) -> Result<Self> {
-        let broker =
-            Broker::start(executor, stand_in.to_owned()).context("cannot start the broker")?;
-        Ok(Self { shim: shim.to_owned(), broker, stand_in: stand_in.to_owned() })
+        let service = ShellService::start(executor, stand_in.to_owned())
+            .context("cannot start the broker")?;
+        Ok(Self { shim: shim.to_owned(), service, stand_in: stand_in.to_owned() })
     }
 
     pub fn offer_to(&self, command: &mut Command) {
-        command.env("KIMI_SHELL_PATH", &self.shim).env(SOCKET_VARIABLE, self.broker.socket());
-        command.env("REACH_EXEC_WORKSPACE", &self.stand_in);
+        command.env(env::KIMI_SHELL_PATH, &self.shim).env(env::REACH_SOCKET, self.service.socket());
+        command.env(env::REACH_EXEC_WORKSPACE, &self.stand_in);
     }
 }
 
@@ -107,11 +109,11 @@ impl Launch {
     /// Adds to `node`, a command for [`Node`] with the environment that Kimi should start from.
     pub fn configure(&self, node: &mut Command, kimi: &Kimi) {
         self.shell.offer_to(node);
-        node.env("KIMI_CODE_HOME", &self.home.path).env("KIMI_CODE_NO_AUTO_UPDATE", "1");
-        node.env_remove(reach_files::SETTINGS_VARIABLE);
+        node.env(env::KIMI_CODE_HOME, &self.home.path).env(env::KIMI_CODE_NO_AUTO_UPDATE, "1");
+        node.env_remove(env::REACH_SEAM);
         if let Some((module, settings)) = &self.client {
-            node.arg(import_option(module)).env(reach_files::SETTINGS_VARIABLE, settings);
-            node.current_dir(&self.home.stand_in).env("PWD", &self.home.stand_in);
+            node.arg(import_option(module)).env(env::REACH_SEAM, settings);
+            node.current_dir(&self.home.stand_in).env(env::PWD, &self.home.stand_in);
         }
         if let Some((module, channel)) = &self.operator {
             channel.offer_to(node.arg(import_option(module)));
@@ -130,8 +132,8 @@ impl Node {
     /// This Node, with the cache that saves it compiling Kimi on every start.
     pub fn command(&self, layout: &Layout) -> Command {
         let mut command = Command::new(&self.path);
-        if std::env::var_os("NODE_COMPILE_CACHE").is_none() {
-            command.env("NODE_COMPILE_CACHE", layout.reach_home.join(COMPILE_CACHE));
+        if !env::NODE_COMPILE_CACHE.is_set() {
+            command.env(env::NODE_COMPILE_CACHE, layout.reach_home.join(COMPILE_CACHE));
         }
         command
     }
@@ -173,7 +175,7 @@ fn client_settings(
         "socket": file_service.map(|service| service.path().to_string_lossy()),
         "workDir": file_service.map_or(&home.stand_in, |_| &facts.workspace).to_string_lossy(),
         "launchDir": std::env::current_dir().unwrap_or_default().to_string_lossy(),
-    "standIn": home.stand_in.to_string_lossy(),
+        "standIn": home.stand_in.to_string_lossy(),
         "environment": environment,
     });
     settings.to_string()

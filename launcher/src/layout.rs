@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-
-use crate::hinted;
+use reach_base::env;
+use reach_broker::Folder;
 
 /// The folders and programs that the environment names, read once.
 #[derive(Clone, Debug)]
@@ -18,19 +18,21 @@ pub struct Layout {
 
 impl Layout {
     pub fn from_environment() -> Result<Self> {
-        let raw =
-            |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let path = |name| raw(name).map(std::path::absolute).transpose();
-        let home =
-            std::env::home_dir().ok_or_else(|| hinted("there is no home directory", "set HOME"))?;
+        let (home, folder) = (Folder::user_home()?, Folder::from_environment()?);
+        let user_kimi_home = env::KIMI_CODE_HOME.path().map(std::path::absolute).transpose()?;
         Ok(Self {
-            reach_home: path("REACH_HOME")?.unwrap_or_else(|| home.join(".reach")),
-            user_kimi_home: path("KIMI_CODE_HOME")?.unwrap_or_else(|| home.join(".kimi-code")),
-            node: raw("REACH_NODE"),
-            kimi_binary: raw("REACH_KIMI_BINARY"),
-            ssh_config: path("REACH_SSH_CONFIG")?,
+            reach_home: folder.path,
+            user_kimi_home: user_kimi_home.unwrap_or_else(|| home.join(".kimi-code")),
+            node: env::REACH_NODE.path(),
+            kimi_binary: env::REACH_KIMI_BINARY.path(),
+            ssh_config: folder.ssh_config,
             home,
         })
+    }
+
+    /// The part that does not concern Kimi.
+    pub fn folder(&self) -> Folder {
+        Folder { path: self.reach_home.clone(), ssh_config: self.ssh_config.clone() }
     }
 
     pub fn user_kimi_config(&self) -> PathBuf {

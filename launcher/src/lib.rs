@@ -18,7 +18,6 @@ mod node;
 mod operator;
 mod overlay;
 mod progress;
-pub mod store;
 mod supervise;
 pub mod verdicts;
 
@@ -26,13 +25,9 @@ pub use home::ManagedHome;
 pub use kimi::{Kimi, sha256};
 pub use launch::{Launch, Shell};
 pub use layout::Layout;
-pub use modes::{Files, check_arguments};
+pub use modes::{Files, accept_arguments, check_arguments};
 pub use node::Node;
 pub use operator::{Operator, Reply, RewindOffer};
+pub use reach_broker::{hinted, store};
 pub use reach_patcher::Feature;
 pub use supervise::supervise;
-
-/// An error with its advice on a line of its own.
-pub fn hinted(problem: impl std::fmt::Display, hint: impl std::fmt::Display) -> anyhow::Error {
-    anyhow::anyhow!("{problem}\nhint: {hint}")
-}

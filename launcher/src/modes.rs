@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 
+use reach_base::Error;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,12 +43,17 @@ const OPTIONS_WITH_A_VALUE: &[&str] = &[
     "--add-dir",
 ];
 
-/// Says why Kimi must not be started with these arguments, if so.
+/// [`accept_arguments`], with the error as text.
 pub fn check_arguments(args: &[OsString], files: Files) -> Result<(), String> {
+    accept_arguments(args, files).map_err(|error| error.to_string())
+}
+
+/// Says why Kimi must not be started with these arguments, if so.
+pub fn accept_arguments(args: &[OsString], files: Files) -> Result<(), Error> {
     let mut args = args.iter().map(|arg| arg.to_string_lossy()).peekable();
     while let Some(arg) = args.next() {
         let refuse = |reason: &str, hint: &str| {
-            Err(format!("`kimi {arg}` is refused: {reason}\nhint: {hint}"))
+            Err(Error::usage(format!("`kimi {arg}` is refused: {reason}")).with_hint(hint))
         };
         let use_the_tui = "use Kimi's TUI or `-p`, whose commands reach routes";
         match arg.split('=').next().unwrap_or_default() {

@@ -87,7 +87,7 @@ impl Node {
     /// npm, running on this Node.
     pub(crate) fn npm(&self) -> Result<Command> {
         let folder = self.path.parent().map(Path::to_owned);
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let inherited = reach_base::env::PATH.value().unwrap_or_default();
         let path =
             std::env::join_paths(folder.into_iter().chain(std::env::split_paths(&inherited)))?;
         let npm = which::which_in("npm", Some(&path), "/")

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
-use reach_transport::text::printable;
+use reach_base::text::printable;
 
 /// Says what is happening while `work` runs, with a spinner on a terminal.
 pub(crate) fn step<T>(message: &str, work: impl FnOnce() -> T) -> T {

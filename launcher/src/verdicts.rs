@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use reach_base::env;
 use serde::{Deserialize, Serialize};
 
 use crate::{Files, Kimi, Layout, Node, home, sha256, store};
@@ -33,11 +34,12 @@ impl Conditions {
             DECISIVE_SECTIONS.contains(&section) && (files == Files::Deny || section != "tools")
         });
         let is_decisive = |name: &str| {
-            matches!(name, "KIMI_CODE_LEGACY_FLAG" | "NODE_OPTIONS")
+            [env::KIMI_CODE_LEGACY_FLAG.name, env::NODE_OPTIONS.name].contains(&name)
                 || name.starts_with("KIMI_CODE_EXPERIMENTAL")
         };
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let variables = env::all().filter_map(|(name, value)| {
+            Some((name.to_str()?.to_owned(), value.to_str()?.to_owned()))
+        });
         Ok(Self {
             files,
             config: config.to_string(),

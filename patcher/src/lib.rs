@@ -12,6 +12,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use sites::operator::Feature;
+pub use sites::seam::FILE_TOOLS;
 use sites::{Kind, Site};
 
 #[derive(Debug, thiserror::Error)]

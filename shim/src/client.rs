@@ -4,15 +4,19 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::process::Command;
 
+use reach_base::env::{self, Variable};
+use reach_base::{REFUSED, TRANSPORT_FAILURE};
+use reach_broker::{local, wire};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, getppid};
 
-use crate::wire::{self, ShellReply, ShellRequest};
-use crate::{REFUSED, SOCKET_VARIABLE, TRANSPORT_FAILURE, local};
+use crate::COMPILE_CACHE;
+use crate::protocol::{ShellReply, ShellRequest};
 
 /// What Kimi sets for its commands. Nothing else of this machine's environment travels.
-const TRAVELLING_VARIABLES: [&str; 3] = ["GIT_TERMINAL_PROMPT", "NO_COLOR", "TERM"];
+const TRAVELLING_VARIABLES: [Variable; 3] = [env::GIT_TERMINAL_PROMPT, env::NO_COLOR, env::TERM];
 const PARENT_CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
 /// Returns the exit status.
@@ -49,12 +53,13 @@ fn run(line: OsString, parent: Option<Pid>) -> (u8, String) {
 }
 
 fn submit(line: OsString) -> io::Result<UnixStream> {
-    let path = std::env::var_os(SOCKET_VARIABLE)
+    let path = env::REACH_SOCKET
+        .value()
         .ok_or_else(|| io::Error::other("it did not start this program"))?;
     let socket = UnixStream::connect(path)?;
     let env = TRAVELLING_VARIABLES
         .iter()
-        .filter_map(|&name| Some((name.to_owned(), std::env::var(name).ok()?)));
+        .filter_map(|variable| Some((variable.name.to_owned(), variable.text()?)));
     let cwd = std::env::current_dir().unwrap_or_default().into();
     let request = ShellRequest { line, cwd, env: env.collect() };
     wire::send(&socket, &request, &[io::stdout().as_fd(), io::stderr().as_fd()])?;
@@ -78,12 +83,22 @@ fn await_exit(socket: &UnixStream, parent: Option<Pid>) -> io::Result<(u8, Strin
         match wire::receive(socket)?.0 {
             ShellReply::Exit { status, message } => return Ok((status, message)),
             ShellReply::Spawn(job) => {
-                let finished = local::run_in_place(&job);
+                let finished = local::run_in_place(&job, hide_what_is_for_kimi);
                 // The command's status matters more than its line in the log.
                 if wire::send(socket, &finished, &[]).is_err() {
                     return Ok((finished.status, String::new()));
                 }
             }
         }
+    }
+}
+
+fn hide_what_is_for_kimi(command: &mut Command) {
+    // Kimi sets SHELL to the shim, which `configure` and the like would then record and call.
+    if env::SHELL.path().is_some_and(|shell| shell.ends_with("reach-shim")) {
+        command.env(env::SHELL, local::shell());
+    }
+    if env::NODE_COMPILE_CACHE.path().is_some_and(|cache| cache.ends_with(COMPILE_CACHE)) {
+        command.env_remove(env::NODE_COMPILE_CACHE);
     }
 }

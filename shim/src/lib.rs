@@ -1,37 +1,23 @@
 //! Kimi's shell contract.
 //!
 //! Kimi starts the shim, [`client::main`], which hands its command and its output streams to the
-//! [`Broker`] inside reach. The broker maps the `cd` prefix and asks an [`Executor`], which applies
-//! the guard, runs the command on a [`Machine`] and writes the [`log`]. A machine is this one, a
-//! [`Connection`] to a target, or a [`session`] that another process keeps.
+//! [`ShellService`] inside reach. That maps the `cd` prefix, and leaves the rest to the broker.
 
-pub mod agent_mark;
-pub mod approval;
-mod broker;
 pub mod client;
-pub mod control;
-mod executor;
-mod launch_state;
-mod local;
-pub mod log;
-mod machine;
 mod prefix;
-mod server;
-pub mod session;
-mod wire;
+mod protocol;
+mod service;
 
-pub use broker::Broker;
-pub use executor::{Command, Executor, Outcome};
-pub use launch_state::LaunchState;
-pub use local::{ThisMachine, exit_status};
-pub use machine::{Connection, Info, Machine};
-pub use prefix::normalize;
-pub use server::Server;
+pub use service::ShellService;
 
-/// Names the broker's socket for the shim.
-pub const SOCKET_VARIABLE: &str = "REACH_SOCKET";
+// Programs import these from here.
+pub use reach_broker::{
+    Command, Connection, Executor, Info, Machine, Outcome, REFUSED, Server, TRANSPORT_FAILURE,
+    ThisMachine, exit_status, log, normalize, session,
+};
+pub use service::ShellService as Broker;
+
+/// Names the service's socket for the shim.
+pub const SOCKET_VARIABLE: &str = reach_base::env::REACH_SOCKET.name;
 /// The folder of Node's compile cache, which is for Kimi and not for the commands that it runs.
 pub const COMPILE_CACHE: &str = "kimi-compile-cache";
-pub const TRANSPORT_FAILURE: u8 = 125;
-/// For a usage error, and for a refusal by the guard.
-pub const REFUSED: u8 = 2;

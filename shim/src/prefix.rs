@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use reach_broker::normalize;
 
 /// Splits a line into its directory and its command. Only a literal directory counts: one that
 /// the shell would expand stays in the command.
@@ -60,18 +62,6 @@ pub(crate) fn map(directory: &Path, stand_in: &Path, workspace: &Path) -> PathBu
     normalize(&workspace.join(mapped.as_deref().unwrap_or(directory)))
 }
 
-/// Resolves `..` by name, as `cd` does.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::ffi::OsStrExt;
@@ -86,7 +76,7 @@ mod tests {
 
         #[test]
         fn any_directory_and_command_come_back(directory in "['\"\\\\& a$\n/é]{1,12}", command in "['&; a\n]{0,8}") {
-            let quoted = reach_transport::shell::quote(directory.as_bytes());
+            let quoted = reach_base::shell::quote(directory.as_bytes());
             let line = [b"cd ", &quoted[..], b" && ", command.as_bytes()].concat();
             let (found, rest) = split(&line);
             let found = found.unwrap();

@@ -48,7 +48,7 @@ pub fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     if parsed.is_ok() && parse_as_given(corrected, &names).is_err() {
         return parsed;
     }
-    let word = reach_transport::text::one_line(&word);
+    let word = reach_base::text::one_line(&word);
     let message = format!(
         "`{word}` is not a command; did you mean `{meant}`?\nhint: for a host of that name, write ssh://{word}\n"
     );

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
+use reach_broker::approval::Approval;
+use reach_broker::control::{Answer, Running};
 use reach_launcher::hinted;
-use reach_shim::approval::Approval;
-use reach_shim::control::{Answer, Running};
 use reach_transport::{Address, Target};
 
 use crate::cli::AllowRequest;

@@ -5,6 +5,7 @@ mod hook;
 mod verified;
 
 use anyhow::Result;
+use reach_broker::explain;
 use reach_harness::Subject;
 use reach_harness::sentinel::{self, Gate};
 use reach_launcher::verdicts::{self, Conditions};
@@ -13,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::DoctorRequest;
-use crate::output::{self, data, describe};
+use crate::output::{self, data};
 use crate::place::{Place, Stay};
 use hook::InstalledHook;
 pub use verified::Verified;
@@ -47,11 +48,9 @@ impl Finding {
     }
 
     fn failed(check: &'static str, error: &anyhow::Error) -> Self {
-        let text = describe(error);
-        let (detail, fix) = text
-            .split_once("\nhint: ")
-            .map_or((&*text, None), |(detail, fix)| (detail, Some(fix.to_owned())));
-        Self { check, status: Status::Fail, detail: detail.to_owned(), fix }
+        let error = explain(error);
+        let fix = Some(error.hints.join("; ")).filter(|fix| !fix.is_empty());
+        Self { check, status: Status::Fail, detail: error.source.to_string(), fix }
     }
 
     fn from(check: &'static str, result: Result<String>) -> Self {
@@ -222,7 +221,7 @@ fn target(place: &Place) -> Vec<Finding> {
         anyhow::ensure!(
             answer.finished.status == 0,
             "{}",
-            reach_transport::text::last_line(&answer.stderr)
+            reach_base::text::last_line(&answer.stderr)
         );
         Ok(machine)
     });

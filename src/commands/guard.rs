@@ -7,20 +7,24 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
+use reach_base::env;
+use reach_base::text::printable;
+use reach_broker::log::{Entry, Log};
+use reach_broker::{REFUSED, explain};
 use reach_guard::{Decision, hook};
 use reach_launcher::{Layout, hinted, store};
-use reach_shim::REFUSED;
-use reach_shim::log::{Entry, Log};
 use reach_transport::Job;
-use reach_transport::text::printable;
 
 use crate::cli::{HookHost, Options};
 use crate::config::{Settings, settings_for};
-use crate::output::{data, describe, note};
+use crate::output::{data, note};
 use crate::place::{Place, Stay};
 
-/// Set for a Kimi whose commands go to a target, to that target's name.
-pub const ON_A_TARGET: &str = "REACH_TARGET";
+#[derive(Clone, Copy)]
+pub enum Hook {
+    Installed,
+    Removed,
+}
 
 pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
     let line = words.join(" ".as_ref());
@@ -54,7 +58,7 @@ fn guard_host(host: HookHost) -> hook::Host {
 pub fn hook(layout: &Layout, host: HookHost, options: &Options) -> u8 {
     match std::panic::catch_unwind(|| answer_hook(layout, host, options)) {
         Ok(Ok(status)) => return status,
-        Ok(Err(error)) => note(format!("BLOCK_GUARD_FAILED: {}", describe(&error))),
+        Ok(Err(error)) => note(format!("BLOCK_GUARD_FAILED: {}", explain(&error))),
         Err(_) => note("BLOCK_GUARD_FAILED: the guard crashed"),
     }
     REFUSED
@@ -64,30 +68,28 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     let started = Instant::now();
     let mut payload = Vec::new();
     io::stdin().read_to_end(&mut payload)?;
-    let settings = Settings::from_flags(options).over(settings_for(layout, None)?);
+    let settings = Settings::from_flags(options).over(settings_for(&layout.folder(), None)?);
     // The shim judges those commands where they run.
-    let is_the_shims = host == HookHost::Kimi && std::env::var_os(ON_A_TARGET).is_some();
+    let is_the_shims = host == HookHost::Kimi && env::REACH_TARGET.is_set();
     if is_the_shims || !settings.guard_is_on() {
         return Ok(0);
     }
-    let variable = |name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
     let in_home =
         |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |rest| layout.home.join(rest));
     let mut surroundings = hook::Surroundings::default();
-    surroundings.project =
-        variable("CLAUDE_PROJECT_DIR").filter(|_| host == HookHost::Claude).map(PathBuf::from);
+    surroundings.project = env::CLAUDE_PROJECT_DIR.path().filter(|_| host == HookHost::Claude);
     surroundings.context.budget_bytes = settings.trash_budget_bytes();
     let answer = hook::answer_in(
         &payload,
         &hook::Settings {
             host: guard_host(host),
             home: layout.home.clone(),
-            tmpdir: variable("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute()),
+            tmpdir: env::TMPDIR.path().filter(|path| path.is_absolute()),
             allow_paths: settings.allow_paths().iter().map(in_home).collect(),
             allow_force_push: settings.allows_force_push(),
             expiry_days: settings.trash_expiry_days(),
-            dialect: variable("AGENT_GUARD_DIALECT"),
-            debug: variable("AGENT_GUARD_DEBUG").is_some_and(|value| value == "1"),
+            dialect: env::AGENT_GUARD_DIALECT.text(),
+            debug: env::AGENT_GUARD_DEBUG.value().is_some_and(|value| value == "1"),
         },
         &surroundings,
     );
@@ -108,9 +110,8 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     Ok(answer.exit_code)
 }
 
-pub fn set_up_hook(layout: &Layout, host: HookHost, is_wanted: bool) -> Result<u8> {
-    let claude_home = std::env::var_os("CLAUDE_CONFIG_DIR")
-        .map_or_else(|| layout.home.join(".claude"), PathBuf::from);
+pub fn set_up_hook(layout: &Layout, host: HookHost, wanted: Hook) -> Result<u8> {
+    let claude_home = env::CLAUDE_CONFIG_DIR.path().unwrap_or_else(|| layout.home.join(".claude"));
     let path = if host == HookHost::Kimi {
         layout.user_kimi_config()
     } else {
@@ -119,9 +120,9 @@ pub fn set_up_hook(layout: &Layout, host: HookHost, is_wanted: bool) -> Result<u
     // The file may be a link into a repository of dotfiles.
     let path = path.canonicalize().unwrap_or(path);
     let before = store::read(&path)?.unwrap_or_default();
-    let after = match is_wanted {
-        true => hook::install(guard_host(host), &before, &std::env::current_exe()?),
-        false => hook::uninstall(guard_host(host), &before),
+    let after = match wanted {
+        Hook::Installed => hook::install(guard_host(host), &before, &std::env::current_exe()?),
+        Hook::Removed => hook::uninstall(guard_host(host), &before),
     };
     let after = after.map_err(|error| {
         hinted(
@@ -132,11 +133,11 @@ pub fn set_up_hook(layout: &Layout, host: HookHost, is_wanted: bool) -> Result<u
     if after != before {
         store::replace(&path, &after)?;
     }
-    let news = match (is_wanted, after != before) {
-        (true, true) => "is installed in",
-        (true, false) => "was already in",
-        (false, true) => "is removed from",
-        (false, false) => "was not in",
+    let news = match (wanted, after != before) {
+        (Hook::Installed, true) => "is installed in",
+        (Hook::Installed, false) => "was already in",
+        (Hook::Removed, true) => "is removed from",
+        (Hook::Removed, false) => "was not in",
     };
     data(format!("the guard's hook {news} {}", path.display())).map(|()| 0)
 }

@@ -7,9 +7,9 @@ mod past;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use reach_base::text::printable;
+use reach_broker::log::Log;
 use reach_guard::history::{DiffView, Extent, OnConflict, Request};
-use reach_shim::log::Log;
-use reach_transport::text::printable;
 
 use crate::cli::{HistoryCommand, TrashCommand};
 use crate::output::{self, data, note};

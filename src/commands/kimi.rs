@@ -7,23 +7,23 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use reach_broker::control::Listener;
 use reach_guard::checkpoint::Occasion;
 use reach_harness::{Outcome, Subject, Verdict};
 use reach_launcher::verdicts::{self, Conditions};
 use reach_launcher::{
-    Files, Kimi, Launch, Layout, Node, Shell, check_arguments, hinted, install, supervise,
+    Files, Kimi, Launch, Layout, Node, Shell, accept_arguments, hinted, install, supervise,
 };
-use reach_shim::control::Listener;
 use reach_transport::Cancel;
 use semver::Version;
 use serde_json::json;
 
 use super::doctor::Verified;
-use super::guard::ON_A_TARGET;
 use crate::cli::Cli;
 use crate::operator::AtTheKeyboard;
-use crate::output::{self, Usage, data, note};
+use crate::output::{self, data, note};
 use crate::place::{Place, Stay};
+use reach_base::env::REACH_TARGET;
 
 /// What it takes to run a Kimi, and to judge one.
 struct Toolchain<'a> {
@@ -114,7 +114,7 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     if matches!(args, [flag] if flag == "--help" || flag == "-h") {
         return help(layout);
     }
-    check_arguments(args, files).map_err(Usage)?;
+    accept_arguments(args, files)?;
     note(format!("on {}", place.describe()));
     let tools = Toolchain::new(layout)?;
     // A mistyped host should not cost a download either.
@@ -158,7 +158,7 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     }
     let mut command = tools.node.command(layout);
     launch.configure(&mut command, &kimi);
-    command.args(args).envs(place.target.as_ref().map(|_| (ON_A_TARGET, open.0.info().label())));
+    command.args(args).envs(place.target.as_ref().map(|_| (REACH_TARGET, open.0.info().label())));
     let status = supervise(&mut command)?;
     ended.cancel();
     if let Err(error) = launch.home.keep_changes() {
@@ -171,7 +171,7 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
             ["reach".as_bytes()].into_iter().chain(typed.iter().map(|arg| arg.as_encoded_bytes()));
         note(format!(
             "resume with `{} kimi --continue`",
-            String::from_utf8_lossy(&reach_transport::shell::join(words))
+            String::from_utf8_lossy(&reach_base::shell::join(words))
         ));
     }
     Ok(status)

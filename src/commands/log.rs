@@ -1,9 +1,9 @@
 //! `log`.
 
 use anyhow::Result;
+use reach_base::text::one_line;
+use reach_broker::log::{Entry, Log};
 use reach_launcher::Layout;
-use reach_shim::log::{Entry, Log};
-use reach_transport::text::one_line;
 
 use crate::output::{self, note};
 use crate::place::Place;

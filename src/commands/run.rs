@@ -7,9 +7,9 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use anyhow::Result;
+use reach_broker::Command;
+use reach_broker::control::Listener;
 use reach_launcher::{ManagedHome, Shell, supervise};
-use reach_shim::Command;
-use reach_shim::control::Listener;
 use reach_transport::{Cancel, Job, Streams};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 

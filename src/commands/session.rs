@@ -1,30 +1,32 @@
 //! `up`, `down` and `status`.
 
 use anyhow::Result;
-use reach_launcher::{Layout, hinted};
+use reach_base::Error;
+use reach_broker::session::{DEFAULT_NAME, Record, chosen_name};
+use reach_broker::{Folder, explain, hinted};
 use serde_json::json;
 
 use crate::cli::Options;
-use crate::config::{Settings, settings_for};
-use crate::output::{self, Usage, data, describe, note};
+use crate::config::{Session, Settings, settings_for};
+use crate::output::{self, data, note};
 use crate::place::parse_target;
-use crate::sessions::{DEFAULT_NAME, Record, Session, chosen_name};
 
 pub fn up(
-    layout: &Layout,
+    folder: &Folder,
     target: Option<&str>,
     name: Option<&str>,
     options: &Options,
 ) -> Result<u8> {
     let name = &chosen_name(name)?.unwrap_or_else(|| DEFAULT_NAME.to_owned());
     // A damaged record is simply replaced.
-    let before = Session::load(layout, name).ok().flatten();
+    let before = Session::load(folder, name).ok().flatten();
     let flags = Settings::from_flags(options);
     let record = match (parse_target(target, options)?, &before) {
         (None, None) => {
-            return Err(
-                Usage(format!("there is no session named {name}, so `up` needs a TARGET")).into()
-            );
+            return Err(Error::usage(format!(
+                "there is no session named {name}, so `up` needs a TARGET"
+            ))
+            .into());
         }
         (None, Some(before)) => {
             Record { settings: flags.over(before.record.settings.clone()), ..before.record.clone() }
@@ -48,7 +50,7 @@ pub fn up(
                 .and_then(|before| before.record.hostname.clone()),
             target,
             settings: flags,
-            ssh_config: layout.ssh_config.clone(),
+            ssh_config: folder.ssh_config.clone(),
             directory: std::env::current_dir()
                 .ok()
                 .filter(|path| path.to_str().is_some())
@@ -56,22 +58,14 @@ pub fn up(
         },
     };
     // A fault in the config must not cost a session that is up its login.
-    settings_for(layout, Some(&record.target))?;
-    let way_in = |record: &Record| (record.settings.transport(), record.ssh_config.clone());
+    settings_for(folder, Some(&record.target))?;
+    let way_in =
+        |record: &Record<Settings>| (record.settings.transport(), record.ssh_config.clone());
     if let Some(before) = before.as_ref().filter(|before| way_in(&before.record) != way_in(&record))
     {
         before.stop()?;
     }
-    let session = Session::create(layout, name, record)?;
-    if let Err(error) = session.ensure_running(true) {
-        // A target that never worked must not become the default for later commands.
-        session.stop()?;
-        match before {
-            Some(before) => drop(Session::create(layout, name, before.record)?),
-            None => Session::forget(layout, name)?,
-        }
-        return Err(error);
-    }
+    let session = Session::bring_up(folder, name, record, before)?;
     let through =
         session.greet().map(|(greeting, _)| format!(", through {}", greeting.info.route.backend));
     data(format!(
@@ -86,13 +80,13 @@ pub fn up(
     Ok(0)
 }
 
-pub fn down(layout: &Layout, name: Option<&str>, forget: bool) -> Result<u8> {
+pub fn down(folder: &Folder, name: Option<&str>, forget: bool) -> Result<u8> {
     let name = &chosen_name(name)?.unwrap_or_else(|| DEFAULT_NAME.to_owned());
-    let session = Session::require(layout, name)?;
+    let session = Session::require(folder, name)?;
     session.stop()?;
     data(format!("session {name} is down"))?;
     if forget {
-        Session::forget(layout, name)?;
+        Session::forget(folder, name)?;
     } else {
         note(format!(
             "its next use logs in to {} again; `reach down {name} --forget` removes it",
@@ -102,10 +96,12 @@ pub fn down(layout: &Layout, name: Option<&str>, forget: bool) -> Result<u8> {
     Ok(0)
 }
 
-pub fn status(layout: &Layout, as_json: bool) -> Result<u8> {
+pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
     let describe_session = |name: &String| -> Result<_> {
-        let session = Session::require(layout, name)?;
-        let (settings, keeper) = (session.settings()?, session.keeper());
+        let session = Session::require(folder, name)?;
+        let from_config = settings_for(folder, Some(&session.record.target))?;
+        let (settings, keeper) =
+            (session.record.settings.clone().over(from_config), session.keeper());
         let greeting = session.greet().map(|(greeting, _)| greeting);
         let health = match (&keeper, &greeting) {
             (None, _) => "down",
@@ -126,9 +122,9 @@ pub fn status(layout: &Layout, as_json: bool) -> Result<u8> {
             "pid": keeper.map(|keeper| keeper.pid),
         }))
     };
-    let sessions = Session::names(layout)
+    let sessions = Session::names(folder)
         .into_iter()
-        .filter_map(|name| describe_session(&name).inspect_err(|error| note(describe(error))).ok());
+        .filter_map(|name| describe_session(&name).inspect_err(|error| note(explain(error))).ok());
     let sessions: Vec<_> = sessions.collect();
     if as_json {
         output::json(&sessions)?;
@@ -137,7 +133,7 @@ pub fn status(layout: &Layout, as_json: bool) -> Result<u8> {
     } else {
         let columns = ["name", "health", "transport", "files", "guard", "target"];
         let cell = |value: &serde_json::Value| {
-            reach_transport::text::one_line(value.as_str().unwrap_or_default())
+            reach_base::text::one_line(value.as_str().unwrap_or_default())
         };
         let rows =
             sessions.iter().map(|session| columns.map(|column| cell(&session[column])).into());

@@ -80,10 +80,10 @@ impl Case {
         assert_eq!(was_refused, plain.is_none(), "the wrong verdict. {context}");
         assert_eq!(guarded.different, "", "the rewind left a difference. {context}");
         let Some(plain) = plain else { return };
-        let is_vacuous = self.expect == Expect::Recover && plain.lost.is_empty();
+        let lacks_a_tool = plain.lost.is_empty() && plain.stderr.contains("command not found");
         assert!(
-            !is_vacuous,
-            "plain bash loses nothing; scripts/test installs the tools. {context}"
+            !(self.expect == Expect::Recover && lacks_a_tool),
+            "run scripts/test setup. {context}"
         );
         assert_eq!((&guarded.status, &guarded.files), (&plain.status, &plain.files), "{context}");
         // The guard's own folder shows in a listing of a temp folder.

@@ -241,3 +241,28 @@ fn exec_ends_on_a_signal_even_if_nobody_reads() {
     signal(exec.id(), Signal::TERM);
     assert_eq!(exec.wait().unwrap().code(), Some(143));
 }
+
+#[test]
+fn a_full_local_disk_is_named() {
+    let (server, user) = (Server::start(), user());
+    let into_full = format!("exec \"$0\" {} exec echo text > /dev/full", user.knows(&server));
+    let mut shell = user.command("sh");
+    shell.args(["-c", &into_full]).arg(&user.reach).run().fails(125, "No space left");
+}
+
+#[test]
+fn an_old_links_clean_up_spares_the_guard_of_a_running_line() {
+    let (server, user) = (Server::start(), user());
+    server.sh("touch doomed");
+    let reach = user.wrap(&[&user.knows(&server)]);
+    let line =
+        "touch started; until [ -e go ]; do sleep 0.05; done; sed -i s/a/b/ doomed && rm doomed";
+    let mut running = reach.spawn(line);
+    eventually("the line starts", || server.sh("ls").contains("started"));
+    let folder = server.sh("cd ../tmp; echo reach-guard-*");
+    let clean_up = reach_guard::disarm(folder.trim_end().strip_prefix("reach-guard-").unwrap());
+    user.run(&[&user.knows(&server), "--guard", "off", "exec", "sh", "-c", &clean_up]).ok();
+    server.sh("touch go");
+    assert!(running.wait().unwrap().success());
+    assert_eq!(server.sh("ls"), "go\nstarted\n");
+}

@@ -319,7 +319,9 @@ fn signals_and_the_exit_status_pass_through() {
     for (how, status) in [(Signal::TERM, 7), (Signal::INT, 7), (Signal::HUP, 129)] {
         let script = "trap 'exit 7' TERM INT; while :; do sleep 0.05; done";
         let mut reach = user.reach(&["wrap", "--", "sh", "-c", script]).spawn().unwrap();
-        reach_testkit::once_kimi_gets_there("the trap is set", || descendants(reach.id()).len() > 1);
+        reach_testkit::once_kimi_gets_there("the trap is set", || {
+            descendants(reach.id()).len() > 1
+        });
         signal(reach.id(), how);
         assert_eq!(reach.wait().unwrap().code(), Some(status));
     }

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod connecting;
+mod debugging;
 mod doctor;
 mod faults;
 mod files;

@@ -83,11 +83,12 @@ fn a_session_comes_back_after_idling_a_crash_or_an_upgrade() {
     eventually("it has died", || pid().is_none());
     assert_eq!(reach.run("echo a > a; rm a; uname -n").ok(), "target\n");
 
-    // The same keeper, but greeting as another release would.
+    // The same keeper, but greeting as a build with another guard would.
     let mut run: Value = serde_json::from_str(&user.read(".reach/sessions/default.run")).unwrap();
     let socket = std::path::Path::new(run["socket"].as_str().unwrap());
     let mut greeting = json!(reach_shim::session::greet(socket).unwrap());
-    greeting["protocol"] = "0/0.0.1".into();
+    greeting["protocol"] =
+        greeting["protocol"].as_str().unwrap().replace(reach_guard::BUILD, "other").into();
     let greeting = greeting.to_string();
     let message = [&(greeting.len() as u32).to_be_bytes(), greeting.as_bytes()].concat();
     std::fs::remove_file(socket).unwrap();
@@ -209,4 +210,19 @@ fn a_target_is_never_ignored_and_a_bad_up_spares_a_session() {
     user.run(&["up"]).fails(1, "line 1");
     user.write(".reach/config.toml", "");
     assert_eq!(status(&user)[0]["health"], "up");
+}
+
+#[test]
+fn a_command_waits_for_the_up_that_brings_its_session_back() {
+    let (server, user) = (Server::start(), user());
+    let relay = reach_testkit::Relay::start(server.port, Duration::from_millis(100));
+    let target = user.add_host("far", &server, relay.port, "");
+    user.run(&["up", &target]).ok();
+    user.run(&["down"]).ok();
+    std::thread::scope(|scope| {
+        scope.spawn(|| user.run(&["up", &target]).ok());
+        eventually("it logs in again", || relay.connections() > 1);
+        assert_eq!(user.run(&["exec", "uname", "-n"]).ok(), "target\n");
+    });
+    user.run(&["down"]).ok();
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::shell::{is_variable_name, quote_on_one_line};
+use crate::shell::is_variable_name;
+use crate::worker::quote_on_one_line;
 
 pub(crate) const PROBE: &str = include_str!("remote/probe.sh");
 

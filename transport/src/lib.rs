@@ -13,10 +13,8 @@ mod link;
 mod pool;
 mod relay;
 mod remote;
-pub mod shell;
 mod socket_dir;
 mod target;
-pub mod text;
 mod worker;
 
 pub use cancel::Cancel;
@@ -24,6 +22,7 @@ pub use error::{ConnectError, ConnectErrorKind, RunError};
 pub use facts::Facts;
 pub use job::{Captured, Finished, Job, Runner, Streams};
 pub use link::{Route, Transport};
+pub use reach_base::{shell, text};
 pub use remote::{Options, Remote};
 pub use socket_dir::socket_dir;
 pub use target::{Address, SshAddress, Target, TargetError};

@@ -4,34 +4,36 @@
 
 mod in_process;
 mod known_hosts;
-mod launcher;
 mod openssh;
-mod process;
+pub(crate) mod process;
 mod pump;
 mod ssh_config;
 mod terminal;
+mod via;
 mod wire;
 
 use std::fs::File;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use crate::worker::NotReady;
 use crate::{Address, ConnectError, ConnectErrorKind, Options, SshAddress};
 use in_process::InProcess;
-use launcher::Launcher;
 use openssh::OpenSsh;
 use ssh_config::SshConfig;
+use via::Via;
 
 /// A link that is silent for this long is pinged, and after three pings given up: 16 s in all.
 pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(4);
 pub(crate) const MISSED_PINGS_ALLOWED: u32 = 3;
 
-pub(crate) const LAUNCHER: &str = "launcher";
+/// What `status --json` and `doctor` call the `--via` back end.
+pub(crate) const VIA: &str = "launcher";
 
 /// What every login shell understands, fish and csh included.
 const REMOTE_COMMAND: &str = "exec sh";
@@ -86,7 +88,7 @@ pub(crate) trait Link: Send + Sync {
         Duration::from_secs(60)
     }
 
-    fn is_launcher(&self) -> bool {
+    fn is_via(&self) -> bool {
         false
     }
 }
@@ -98,14 +100,14 @@ pub(crate) trait Dialer: Send + Sync {
 type Connected = (Arc<dyn Dialer>, Arc<dyn Link>, Route);
 
 pub(crate) fn connect(address: &Address, options: &Options) -> Result<Connected, ConnectError> {
-    let launcher = match address {
+    let via = match address {
         Address::Ssh(address) => return connect_ssh(address, options),
-        Address::Docker(name) => Launcher::docker(name),
-        Address::Podman(name) => Launcher::podman(name),
-        Address::Via(words) => Launcher::custom(words),
-        Address::Local => Launcher::local(),
+        Address::Docker(name) => Via::docker(name),
+        Address::Podman(name) => Via::podman(name),
+        Address::Via(words) => Via::custom(words),
+        Address::Local => Via::local(),
     };
-    dial(launcher, options, LAUNCHER, "the target is not an ssh host".to_owned())
+    dial(via, options, VIA, "the target is not an ssh host".to_owned())
 }
 
 fn connect_ssh(address: &SshAddress, options: &Options) -> Result<Connected, ConnectError> {
@@ -140,7 +142,11 @@ fn dial(
     backend: &str,
     reason: String,
 ) -> Result<Connected, ConnectError> {
-    let link = dialer.dial(options.may_prompt)?;
+    let started = Instant::now();
+    let link = dialer.dial(options.may_prompt).inspect_err(|error| {
+        debug!(backend, kind = ?error.kind, took = ?started.elapsed(), "the login failed");
+    })?;
+    debug!(backend, took = ?started.elapsed(), "logged in");
     Ok((Arc::new(dialer), link, Route { backend: backend.to_owned(), reason }))
 }
 

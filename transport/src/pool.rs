@@ -6,6 +6,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tracing::debug;
+
 use crate::link::{Dialer, Handle, Link, OpenError};
 use crate::relay::Spent;
 use crate::worker::Worker;
@@ -27,7 +29,7 @@ const MOST_EMPTY_REFUSALS: u32 = 50;
 
 pub(crate) struct Pool {
     dialer: Arc<dyn Dialer>,
-    farewell: String,
+    clean_up: String,
     /// Shell text that sets the login environment, once that is known.
     pub prelude: OnceLock<Vec<u8>>,
     state: Mutex<State>,
@@ -37,7 +39,7 @@ pub(crate) struct Pool {
 }
 
 struct State {
-    links: Vec<Lane>,
+    links: Vec<PooledLink>,
     idle: VecDeque<(Worker, Arc<dyn Link>)>,
     lingering: Vec<Lingering>,
     /// Tickets of the commands that wait, oldest first.
@@ -55,7 +57,7 @@ struct State {
 }
 
 /// A link, and what we have learnt of the server's `MaxSessions`.
-struct Lane {
+struct PooledLink {
     link: Arc<dyn Link>,
     /// Channels in any state, and those of them that the server granted.
     open: usize,
@@ -71,7 +73,7 @@ struct Lingering {
     evicted: Arc<AtomicBool>,
 }
 
-impl Lane {
+impl PooledLink {
     fn new(link: Arc<dyn Link>) -> Self {
         Self { link, open: 0, granted: 0, most_granted: 0, refused_at: None, empty_refusals: 0 }
     }
@@ -83,14 +85,14 @@ impl Lane {
 }
 
 impl State {
-    fn lane(&mut self, link: &Arc<dyn Link>) -> Option<&mut Lane> {
-        self.links.iter_mut().find(|lane| Arc::ptr_eq(&lane.link, link))
+    fn pooled(&mut self, link: &Arc<dyn Link>) -> Option<&mut PooledLink> {
+        self.links.iter_mut().find(|pooled| Arc::ptr_eq(&pooled.link, link))
     }
 
     fn release(&mut self, link: &Arc<dyn Link>) {
-        if let Some(lane) = self.lane(link) {
-            lane.open -= 1;
-            lane.granted -= 1;
+        if let Some(pooled) = self.pooled(link) {
+            pooled.open -= 1;
+            pooled.granted -= 1;
         }
     }
 
@@ -102,9 +104,9 @@ impl State {
 }
 
 impl Pool {
-    pub fn start(dialer: Arc<dyn Dialer>, first: Arc<dyn Link>, farewell: String) -> Arc<Self> {
+    pub fn start(dialer: Arc<dyn Dialer>, first: Arc<dyn Link>, clean_up: String) -> Arc<Self> {
         let state = State {
-            links: vec![Lane::new(first)],
+            links: vec![PooledLink::new(first)],
             idle: VecDeque::new(),
             lingering: Vec::new(),
             queue: VecDeque::new(),
@@ -120,7 +122,7 @@ impl Pool {
         let (state, changed) = (Mutex::new(state), Condvar::new());
         let pool = Arc::new(Self {
             dialer,
-            farewell,
+            clean_up,
             prelude: OnceLock::new(),
             state,
             changed,
@@ -132,11 +134,12 @@ impl Pool {
     }
 
     pub fn is_connected(&self) -> bool {
-        lock(&self.state).links.iter().any(|lane| lane.link.is_alive())
+        lock(&self.state).links.iter().any(|pooled| pooled.link.is_alive())
     }
 
     /// Waits for a worker, in order of arrival.
     pub fn take(self: &Arc<Self>, cancel: &Cancel) -> Result<(Worker, Arc<dyn Link>), RunError> {
+        let asked = Instant::now();
         let mut state = lock(&self.state);
         let ticket = state.next_ticket;
         state.next_ticket += 1;
@@ -172,6 +175,8 @@ impl Pool {
         };
         state.queue.retain(|&other| other != ticket);
         self.changed.notify_all();
+        let (spare, links) = (state.idle.len(), state.links.len());
+        debug!(got_one = taken.is_ok(), spare, links, took = ?asked.elapsed(), "waited for a channel");
         taken
     }
 
@@ -204,7 +209,7 @@ impl Pool {
         let (idle, links) = (std::mem::take(&mut state.idle), std::mem::take(&mut state.links));
         self.changed.notify_all();
         drop(state);
-        links.iter().for_each(|lane| lane.link.close());
+        links.iter().for_each(|pooled| pooled.link.close());
         thread::scope(|scope| {
             for (worker, _) in idle {
                 scope.spawn(|| worker.dismiss());
@@ -233,11 +238,12 @@ impl Pool {
             let waiting = state.queue.len();
             if refill_is_due || waiting > state.idle.len() {
                 while state.idle.len() + state.starting < waiting + SPARES
-                    && let Some(index) = state.links.iter().position(Lane::has_room)
+                    && let Some(index) = state.links.iter().position(PooledLink::has_room)
                 {
                     self.start_worker(&mut state, index);
                 }
-                let is_pausing = |lane: &Lane| lane.open < lane.most_granted && !lane.has_room();
+                let is_pausing =
+                    |pooled: &PooledLink| pooled.open < pooled.most_granted && !pooled.has_room();
                 state.refill_at =
                     state.links.iter().any(is_pausing).then(|| Instant::now() + REFUSAL_PAUSE);
             }
@@ -255,12 +261,12 @@ impl Pool {
     /// Dead links, and further ones that a burst of commands no longer needs.
     fn drop_useless_links(&self, state: &mut State) {
         let (mut has_one, is_quiet) = (false, state.queue.is_empty());
-        let useless = state.links.extract_if(.., |lane| {
-            !lane.link.is_alive()
-                || (std::mem::replace(&mut has_one, true) && is_quiet && lane.open == 0)
+        let useless = state.links.extract_if(.., |pooled| {
+            !pooled.link.is_alive()
+                || (std::mem::replace(&mut has_one, true) && is_quiet && pooled.open == 0)
         });
-        for lane in useless {
-            thread::spawn(move || lane.link.close());
+        for pooled in useless {
+            thread::spawn(move || pooled.link.close());
         }
         let (idle, stale) = state.idle.drain(..).partition(|(_, link)| link.is_alive());
         state.idle = idle;
@@ -301,11 +307,12 @@ impl Pool {
         let pool = self.clone();
         thread::spawn(move || {
             let dialled = pool.dialer.dial(false);
+            debug!(failure = ?dialled.as_ref().err().map(|error| error.kind), "dialled another link");
             let mut state = lock(&pool.state);
             state.dialing = false;
             match dialled {
                 Ok(link) if state.closed => link.close(),
-                Ok(link) => state.links.push(Lane::new(link)),
+                Ok(link) => state.links.push(PooledLink::new(link)),
                 Err(error) if state.links.is_empty() => state.fail_waiters(error),
                 Err(error) => {
                     state.one_link_only = error.kind == ConnectErrorKind::Login;
@@ -316,15 +323,15 @@ impl Pool {
         });
     }
 
-    fn start_worker(self: &Arc<Self>, state: &mut State, lane: usize) {
+    fn start_worker(self: &Arc<Self>, state: &mut State, pooled: usize) {
         state.starting += 1;
-        state.links[lane].open += 1;
-        let (pool, link) = (self.clone(), state.links[lane].link.clone());
+        state.links[pooled].open += 1;
+        let (pool, link) = (self.clone(), state.links[pooled].link.clone());
         thread::spawn(move || {
             let prelude = pool.prelude.get().map_or(&[][..], Vec::as_slice);
             let opening = pool.opening.read();
             let started = link.open().and_then(|channel| {
-                Worker::start(channel, prelude, &pool.farewell, link.patience())
+                Worker::start(channel, prelude, &pool.clean_up, link.patience())
                     .map_err(|not_ready| link.explain(&not_ready))
             });
             drop(opening);
@@ -336,25 +343,25 @@ impl Pool {
     fn record_start(&self, link: Arc<dyn Link>, started: Result<Worker, OpenError>) {
         let mut state = lock(&self.state);
         state.starting -= 1;
-        let Some(lane) = state.lane(&link) else {
+        let Some(pooled) = state.pooled(&link) else {
             drop(state);
             return started.map_or((), Worker::dismiss);
         };
         let error = match started {
             Ok(worker) => {
-                lane.granted += 1;
-                lane.most_granted = lane.most_granted.max(lane.granted);
-                lane.empty_refusals = 0;
+                pooled.granted += 1;
+                pooled.most_granted = pooled.most_granted.max(pooled.granted);
+                pooled.empty_refusals = 0;
                 state.relieve_at = Instant::now() + STARVED_AFTER;
                 return state.idle.push_back((worker, link));
             }
             Err(error) => error,
         };
-        lane.open -= 1;
+        pooled.open -= 1;
         let error = match error {
             // `sh` has started here before, so the server has merely dropped this channel.
             OpenError::Failed(error)
-                if error.kind == ConnectErrorKind::NoShell && lane.most_granted > 0 =>
+                if error.kind == ConnectErrorKind::NoShell && pooled.most_granted > 0 =>
             {
                 OpenError::Refused(error)
             }
@@ -362,16 +369,20 @@ impl Pool {
         };
         match error {
             OpenError::Refused(error) => {
-                lane.refused_at = Some(Instant::now());
-                lane.empty_refusals += u32::from(lane.open == 0);
-                if lane.empty_refusals >= MOST_EMPTY_REFUSALS {
-                    lane.empty_refusals = 0;
+                debug!(open = pooled.open, "the server refused a channel");
+                pooled.refused_at = Some(Instant::now());
+                pooled.empty_refusals += u32::from(pooled.open == 0);
+                if pooled.empty_refusals >= MOST_EMPTY_REFUSALS {
+                    pooled.empty_refusals = 0;
                     state.fail_waiters(error);
                 }
             }
             // A link that worked before is replaced; one that never did would be dialled forever.
-            OpenError::Failed(_) if !link.is_alive() && lane.most_granted > 0 => {}
+            OpenError::Failed(_) if !link.is_alive() && pooled.most_granted > 0 => {}
             OpenError::Failed(error) => state.fail_waiters(error),
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

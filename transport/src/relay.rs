@@ -25,6 +25,22 @@ pub(crate) enum Ending {
     Cancelled,
     /// Nobody reads the output any more.
     Unread,
+    /// The output cannot be written here, as on a full disk.
+    Unwritable(io::Error),
+}
+
+impl Ending {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Finished(_) => "finished",
+            Self::Unsent => "unsent",
+            Self::Cut => "cut",
+            Self::Stalled => "stalled",
+            Self::Cancelled => "cancelled",
+            Self::Unread => "unread",
+            Self::Unwritable(_) => "unwritable",
+        }
+    }
 }
 
 /// What is left of a channel after its job. Background processes may still write to it.
@@ -105,7 +121,7 @@ pub(crate) fn relay(channel: Channel, token: &str, line: Vec<u8>, ends: &Ends) -
         open: [true; 2],
         status: None,
         report: Vec::new(),
-        unread: false,
+        write_error: None,
     };
     let ending = relay.run(&spent.outputs, &woken);
     match ending {
@@ -126,7 +142,7 @@ struct Relay<'a> {
     open: [bool; 2],
     status: Option<u8>,
     report: Vec<u8>,
-    unread: bool,
+    write_error: Option<io::Error>,
 }
 
 impl Relay<'_> {
@@ -161,8 +177,10 @@ impl Relay<'_> {
                 self.deliver(index, &buffer[..length]);
                 (missed_pings, next_ping) = (0, Instant::now() + PING_INTERVAL);
             }
-            if self.unread {
-                return Ending::Unread;
+            match self.write_error.take() {
+                Some(error) if has_no_reader(&error) => return Ending::Unread,
+                Some(error) => return Ending::Unwritable(error),
+                None => {}
             }
             if self.ends.pings && Instant::now() >= next_ping {
                 (missed_pings, next_ping) = (missed_pings + 1, Instant::now() + PING_INTERVAL);
@@ -214,7 +232,9 @@ impl Relay<'_> {
         self.scanners[index].feed(chunk, |piece| match piece {
             _ if !self.open[index] => {}
             Piece::Output(bytes) => {
-                self.unread |= write_all(self.ends.outputs[index], bytes).is_err()
+                if let Err(error) = write_all(self.ends.outputs[index], bytes) {
+                    self.write_error = Some(error);
+                }
             }
             Piece::Notice([b'g', report @ ..]) => self.report = report.to_vec(),
             Piece::Notice([b'x', digits @ ..]) => {
@@ -226,6 +246,10 @@ impl Relay<'_> {
             Piece::Notice(_) => {}
         });
     }
+}
+
+fn has_no_reader(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
 }
 
 fn is_transient(error: &io::Error) -> bool {
@@ -245,3 +269,6 @@ fn write_all(mut output: &File, mut bytes: &[u8]) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
+
+use tracing::debug;
 
 use crate::link::{self, Route, Transport};
 use crate::pool::Pool;
@@ -34,7 +36,7 @@ pub struct Options {
 pub struct Remote {
     pool: Arc<Pool>,
     name: String,
-    farewell: String,
+    clean_up: String,
     facts: Facts,
     route: Route,
 }
@@ -46,12 +48,12 @@ impl Remote {
         let mut remote = Self {
             pool: Pool::start(dialer, first, options.farewell.clone()),
             name: target.address.to_string(),
-            farewell: String::new(),
+            clean_up: String::new(),
             facts: Facts::default(),
             route,
         };
         remote.facts = remote.probe(target.path.as_deref().unwrap_or_default())?;
-        remote.farewell.clone_from(&options.farewell);
+        remote.clean_up.clone_from(&options.farewell);
         Ok(remote)
     }
 
@@ -67,10 +69,10 @@ impl Remote {
         self.pool.is_connected()
     }
 
-    /// Runs the farewell and closes every link.
+    /// Runs the clean_up and closes every link.
     pub fn close(&self) {
-        if !self.farewell.is_empty() && self.is_connected() {
-            self.run_briefly(&self.farewell);
+        if !self.clean_up.is_empty() && self.is_connected() {
+            self.run_briefly(&self.clean_up);
         }
         self.pool.close();
     }
@@ -104,7 +106,7 @@ impl Remote {
             return Err(ConnectError::new(ConnectErrorKind::NoWorkspace, &path, ""));
         }
         facts.login_timed_out = cancel.is_cancelled();
-        if self.route.backend == link::LAUNCHER {
+        if self.route.backend == link::VIA {
             // It has no host key, and a change of kubectl's context would move it silently.
             let hostname = crate::shell::quote(facts.hostname.as_bytes());
             prelude.extend(
@@ -133,17 +135,20 @@ impl Runner for Remote {
             let (worker, link) = self.pool.take(cancel)?;
             let prelude = self.pool.prelude.get().map_or(&[][..], Vec::as_slice);
             let line = worker.line_for(job, prelude, input.is_some());
-            let pings = link.is_launcher();
+            let pings = link.is_via();
             let ends = Ends { input: input.as_ref(), outputs: outputs.each_ref(), cancel, pings };
+            let (sent_bytes, started) = (line.len(), Instant::now());
             let (ending, spent) = relay(worker.channel, &worker.token, line, &ends);
+            debug!(sent_bytes, ending = ending.name(), took = ?started.elapsed(), "relayed a job over the link");
             if matches!(ending, Ending::Cut | Ending::Stalled) {
                 spent.handle.abort();
                 link.lost_a_channel();
             }
             self.pool.retire(spent, link.clone(), worker.awaits_release);
-            let was_stopped = matches!(ending, Ending::Cancelled | Ending::Unread);
+            let was_stopped =
+                matches!(ending, Ending::Cancelled | Ending::Unread | Ending::Unwritable(_));
             // Container engines and Dropbear keep a command's pipes open after its channel closes.
-            let is_unaware = input.is_some() && (link.is_launcher() || worker.awaits_release);
+            let is_unaware = input.is_some() && (link.is_via() || worker.awaits_release);
             if was_stopped && is_unaware && worker.pid > 1 {
                 let group = worker.pid;
                 self.run_briefly(&format!(
@@ -155,6 +160,9 @@ impl Runner for Remote {
                 Ending::Unsent => continue,
                 Ending::Finished(finished) => Ok(finished),
                 Ending::Unread => Ok(Finished { status: SIGPIPE_STATUS, report: Vec::new() }),
+                Ending::Unwritable(error) => Err(RunError::Lost(format!(
+                    "the output cannot be written on this machine: {error}"
+                ))),
                 Ending::Cancelled => Err(RunError::Cancelled),
                 Ending::Cut => Err(lost("was lost")),
                 Ending::Stalled => Err(lost("stopped answering")),
@@ -187,7 +195,7 @@ fn discarding() -> Result<Streams, RunError> {
     Ok(Streams { stdin: None, stdout: null()?.into(), stderr: null()?.into() })
 }
 
-fn with_limit<T>(limit: Duration, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_limit<T>(limit: Duration, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
     let (done, is_done) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {

@@ -3,6 +3,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use reach_base::env::{TMPDIR, Variable, XDG_RUNTIME_DIR};
 use tempfile::TempDir;
 
 /// A socket's path holds 104 bytes on macOS, and OpenSSH adds 17 to the one that it is given.
@@ -10,9 +11,8 @@ const LONGEST_PARENT: usize = 56;
 
 /// A new private directory, at a path that is short and plain enough for any socket in it.
 pub fn socket_dir() -> io::Result<TempDir> {
-    let preferred = ["XDG_RUNTIME_DIR", "TMPDIR"].into_iter().filter_map(std::env::var_os);
-    let parents =
-        preferred.map(PathBuf::from).chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
+    let preferred = [XDG_RUNTIME_DIR, TMPDIR].into_iter().filter_map(Variable::path);
+    let parents = preferred.chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
     parents
         .filter(|parent| suits_a_socket(parent))
         .find_map(|parent| {

@@ -11,7 +11,7 @@ use rustix::event::PollFlags;
 use crate::Job;
 use crate::frame::{Piece, Scanner};
 use crate::link::{Channel, wait_for};
-use crate::shell::{compact, is_variable_name, quote, quote_on_one_line};
+use crate::shell::{compact, is_variable_name, quote};
 
 const SUPERVISOR: &str = include_str!("remote/supervisor.sh");
 const WORKER: &str = include_str!("remote/worker.sh");
@@ -39,11 +39,11 @@ impl Worker {
     pub fn start(
         channel: Channel,
         prelude: &[u8],
-        farewell: &str,
+        clean_up: &str,
         patience: Duration,
     ) -> Result<Self, NotReady> {
         let token = crate::random_token();
-        let script = bootstrap(&token, prelude, farewell);
+        let script = bootstrap(&token, prelude, clean_up);
         let mut unsent = &script[..];
         let mut scanners = [Scanner::new(&token), Scanner::new(&token)];
         let (mut ready, mut closed, mut pid) = ([false; 2], [false; 2], 0);
@@ -103,7 +103,7 @@ impl Worker {
         waiting
     }
 
-    /// Ends an unused worker without its farewell.
+    /// Ends an unused worker without its clean-up.
     pub fn dismiss(self) {
         let _ = (&self.channel.stdin).write(b"exit\n");
     }
@@ -127,11 +127,17 @@ impl Worker {
     }
 }
 
+/// Quotes a word without a line break in the result, for a worker, which sets `$reach_nl`.
+pub(crate) fn quote_on_one_line(word: &[u8]) -> Vec<u8> {
+    let lines: Vec<_> = word.split(|&byte| byte == b'\n').map(quote).collect();
+    lines.join(&b"\"$reach_nl\""[..])
+}
+
 /// One compound command, so that `sh` has read all of it before any of it reads stdin.
-fn bootstrap(token: &str, prelude: &[u8], farewell: &str) -> Vec<u8> {
+fn bootstrap(token: &str, prelude: &[u8], clean_up: &str) -> Vec<u8> {
     let worker = [
-        format!("reach_token={token} reach_nl='\n' reach_farewell=").as_bytes(),
-        &quote(farewell.as_bytes()),
+        format!("reach_token={token} reach_nl='\n' reach_clean_up=").as_bytes(),
+        &quote(clean_up.as_bytes()),
         b"\n",
         prelude,
         compact(WORKER).as_bytes(),

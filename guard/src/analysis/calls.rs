@@ -169,7 +169,7 @@ impl<'a> Walker<'a, '_> {
             "eval" => {
                 let skip =
                     1 + usize::from(arguments.first().is_some_and(|first| first.text() == "--"));
-                self.scope = self.code(&call.words[skip..], self.scope.clone(), Host::SameShell)?;
+                self.scope = self.code(&call.words[skip..], self.scope.clone(), Host::Same)?;
             }
             "reach"
                 if arguments.iter().any(|word| word.text() == "allow")
@@ -231,10 +231,10 @@ impl<'a> Walker<'a, '_> {
             "popd" => self.scope.change_directory(&Field::literal(b"-")),
             "mkdir" => {
                 self.shared.made.extend(operands().map(|field| field.bytes));
-                self.shared.is_reshaped |= !self.shared.findings.probes.is_empty();
+                self.shared.paths_may_have_moved |= !self.shared.findings.probes.is_empty();
             }
             "ln" | "gln" => {
-                self.shared.is_reshaped = true;
+                self.shared.paths_may_have_moved = true;
                 self.shared.history.note_link(&self.scope.fields(words));
             }
             "export" | "local" | "declare" | "typeset" | "readonly" => {

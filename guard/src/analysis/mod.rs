@@ -37,7 +37,7 @@ pub struct Findings {
     /// Whether a guarded command or redirection may outlive the line.
     pub has_background: bool,
     /// Whether an operand ends in a bare `*`.
-    pub has_sweep: bool,
+    pub has_bare_wildcard: bool,
     /// How many commands besides `cd` the line has, counting each round of a loop that was followed.
     pub commands: usize,
     pub reach: Reach,

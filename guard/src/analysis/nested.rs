@@ -11,10 +11,10 @@ use crate::syntax::{Piece, Quoting, TooDeep, Word};
 /// The shell that runs a piece of nested code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Host {
-    SameShell,
+    Same,
     /// A new one that can load the guard's functions.
-    NewShell,
-    OtherShell,
+    Guardable,
+    Other,
 }
 
 /// The text that some words give, with the place in the source that each byte comes from.
@@ -72,8 +72,8 @@ impl Walker<'_, '_> {
         let context = Context {
             depth: self.context.depth + 1,
             skips_probes: self.context.skips_probes || has_values,
-            shares_shell: host == Host::SameShell,
-            lacks_helpers: self.context.lacks_helpers || host == Host::OtherShell,
+            shares_shell: host == Host::Same,
+            lacks_helpers: self.context.lacks_helpers || host == Host::Other,
             ..self.context
         };
         let (edits, mut after) = walk::source(self.shared, &template.text, scope.clone(), context)?;

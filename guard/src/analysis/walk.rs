@@ -47,7 +47,7 @@ pub struct Shared<'a> {
     /// How many edits were made, counting repeats.
     pub edits_made: usize,
     /// An earlier command may have changed what a path leads to.
-    pub is_reshaped: bool,
+    pub paths_may_have_moved: bool,
     pub history: History,
     /// Every name that looks like it is given to a function, anywhere on the line.
     pub function_names: BTreeSet<&'a [u8]>,
@@ -86,7 +86,7 @@ pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDee
         findings: Findings::default(),
         budget: REVISIT_BUDGET,
         edits_made: 0,
-        is_reshaped: false,
+        paths_may_have_moved: false,
         history: History::default(),
         function_names: function_names(line),
         exports_functions: has(b"export -f"),
@@ -183,16 +183,16 @@ impl<'a> Walker<'a, '_> {
         let is_sweep = |field: &Field| {
             field.has_wildcard() && (field.bytes == b"*" || field.bytes.ends_with(b"/*"))
         };
-        self.shared.findings.has_sweep |= command.iter().any(is_sweep);
+        self.shared.findings.has_bare_wildcard |= command.iter().any(is_sweep);
         if self.context.skips_probes {
             return;
         }
-        let Shared { findings, policy, is_reshaped, history, .. } = &mut *self.shared;
+        let Shared { findings, policy, paths_may_have_moved, history, .. } = &mut *self.shared;
         let is_reached = !self.context.is_conditional && !history.may_have_left;
         if is_reached && findings.refusal.is_none() {
             findings.refusal = proof::refusal(&command, self.scope.directory().as_deref(), policy);
         }
-        let is_certain = is_reached && !*is_reshaped;
+        let is_certain = is_reached && !*paths_may_have_moved;
         let route = self.scope.route.clone();
         let steps = route.iter().flatten().skip(1).map(|step| &step.to[..]);
         let is_through_link = history.is_through_link(&command, steps);
@@ -455,7 +455,7 @@ impl<'a> Walker<'a, '_> {
                 })
             }
             Piece::Backquoted(word) => {
-                self.code(std::slice::from_ref(word), self.scope.clone(), Host::SameShell).map(drop)
+                self.code(std::slice::from_ref(word), self.scope.clone(), Host::Same).map(drop)
             }
             Piece::Computed(inside) => self.parts(inside),
         })

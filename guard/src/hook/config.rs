@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{FILE_TOOLS, HOST_TIMEOUT_SECONDS, Host, SHELL_TOOLS};
+use super::{HOST_TIMEOUT_SECONDS, Host, SHELL_TOOLS, WRITING_TOOLS};
 use crate::quote;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -23,7 +23,7 @@ pub enum InstallError {
 }
 
 fn matcher() -> String {
-    let names = SHELL_TOOLS.iter().chain(&FILE_TOOLS).map(|name| format!("^{name}$"));
+    let names = SHELL_TOOLS.iter().chain(&WRITING_TOOLS).map(|name| format!("^{name}$"));
     names.collect::<Vec<_>>().join("|")
 }
 

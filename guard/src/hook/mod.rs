@@ -15,7 +15,7 @@ use crate::{Context, Report};
 
 /// The hosts' tools that run a command, and those that write a file.
 const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
-const FILE_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
+const WRITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
 
 /// The time-out that [`install`] asks the host for. When it passes, the host runs the command.
 const HOST_TIMEOUT_SECONDS: u32 = 60;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use super::{Answer, DEADLINE, FILE_TOOLS, Host, SHELL_TOOLS, Settings, Surroundings};
+use super::{Answer, DEADLINE, Host, SHELL_TOOLS, Settings, Surroundings, WRITING_TOOLS};
 use crate::analysis::{Reach, analyse};
 use crate::report::Refused;
 use crate::runtime;
@@ -106,7 +106,7 @@ fn read(
     let input = &payload["tool_input"];
     let command = if SHELL_TOOLS.contains(&tool) {
         input["command"].as_str().ok_or_else(|| bad("no command"))?.into()
-    } else if FILE_TOOLS.contains(&tool) {
+    } else if WRITING_TOOLS.contains(&tool) {
         let path =
             ["file_path", "notebook_path", "path"].iter().find_map(|key| input[key].as_str());
         format!("{tool} {}", crate::quote::text(path.unwrap_or_default()))

@@ -50,10 +50,31 @@ install_files() {
   printf '%s\n' "$PWD"
 }
 
+has_lines() {
+  local record outer
+  for record in "$1"/*.pid; do
+    [ -f "$record" ] && read -r _ outer <"$record" && kill -0 "$outer" && return
+  done
+  return 1
+}
+
 # A background job may have guarded commands still to run. Then a later `arm` removes the folder.
+remove_unless_needed() {
+  if has_jobs "$folder"; then true >"$folder/abandoned"; else rm -rf "$folder"; fi
+}
+
+# A line that still runs is either being ended with its link, which takes seconds, or came over a
+# newer link, whose own end will remove the folder.
+remove_after_lines() {
+  for _ in 1 2 3 4 5; do
+    sleep 1
+    has_lines "$folder" || { remove_unless_needed; return; }
+  done
+}
+
 remove_folder() {
   is_ours "$folder" || return 1
-  if has_jobs "$folder"; then true >"$folder/abandoned"; else rm -rf "$folder"; fi
+  if has_lines "$folder"; then (trap '' HUP TERM && remove_after_lines) </dev/null >/dev/null 2>&1 & else remove_unless_needed; fi
   return 1
 }
 

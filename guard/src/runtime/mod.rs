@@ -49,13 +49,9 @@ pub const WATCHERS: [(&str, &str); 3] = [
 /// An awk program that the script runs by its name, and the files that make it up.
 pub type Program = (&'static str, &'static [&'static str]);
 
-/// Shell or awk text without its comments and indentation, which would be sent and parsed each time.
-pub fn compact(script: &str) -> String {
-    let lines = script
-        .lines()
-        .map(str::trim_start)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    lines.flat_map(|line| [line, "\n"]).collect()
+/// Compacted shell or awk text, after which more may follow.
+pub fn piece(script: &str) -> String {
+    reach_base::shell::compact(script) + "\n"
 }
 
 /// The script that [`crate::arm`] installs.
@@ -65,7 +61,7 @@ pub fn guard() -> String {
 
 /// What a line's own shell loads.
 pub fn quick() -> String {
-    rules::dispatch().for_line + &compact(QUICK)
+    rules::dispatch().for_line + &piece(QUICK)
 }
 
 fn functions() -> String {
@@ -78,13 +74,13 @@ fn functions() -> String {
             rules::TELLTALES.replace(' ', "|"),
         ),
     ];
-    generated.concat() + &compact(&JUDGING.concat()) + &compact(&checkpoint::FUNCTIONS.concat())
+    generated.concat() + &piece(&JUDGING.concat()) + &piece(&checkpoint::FUNCTIONS.concat())
 }
 
 /// Defines `program_text`, which sets `$value` to the program of a name.
 fn programs<'a>(programs: impl Iterator<Item = &'a Program>) -> String {
     let arm = |(name, files): &Program| {
-        format!("{name}) value={} ;;\n", quote::text(&compact(&files.concat())))
+        format!("{name}) value={} ;;\n", quote::text(&piece(&files.concat())))
     };
     format!("program_text() {{ case $1 in\n{}esac; }}\n", programs.map(arm).collect::<String>())
 }
@@ -137,7 +133,7 @@ fn call_installed(
     arguments: &[&[u8]],
 ) -> Vec<OsString> {
     let folder = armed.folder.as_os_str().as_bytes();
-    let code = format!("{}{function} \"$@\"", compact(START));
+    let code = format!("{}{function} \"$@\"", piece(START));
     start(
         code.as_bytes(),
         &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat(),
@@ -153,7 +149,7 @@ pub fn standalone(settings: &Settings, function: &str, arguments: &[&[u8]]) -> V
 
 /// Calls one of the operator's commands. `$reach_program` lets a part of it run again under sudo.
 pub fn for_operator(settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
-    let shared = functions() + &compact(&history::FUNCTIONS.concat());
+    let shared = functions() + &piece(&history::FUNCTIONS.concat());
     let program = [shared.as_bytes(), &settings.script(b""), b"\"$@\""].concat();
     let awk = programs(checkpoint::PROGRAMS.iter().chain(history::PROGRAMS));
     let code =
@@ -163,5 +159,5 @@ pub fn for_operator(settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
 
 /// Runs a function of `folder.sh`.
 pub fn folder(function: &str, arguments: &[&[u8]]) -> Vec<OsString> {
-    shell(format!("{}{function} \"$@\"", compact(FOLDER)).as_bytes(), arguments)
+    shell(format!("{}{function} \"$@\"", piece(FOLDER)).as_bytes(), arguments)
 }

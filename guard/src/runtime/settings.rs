@@ -67,7 +67,7 @@ impl<'a> Settings<'a> {
             ("expiry_days", &policy.expiry_days.to_string().into_bytes()),
             ("budget_kib", &budget.unwrap_or_default().into_bytes()),
             ("has_background", found(|findings| findings.has_background)),
-            ("has_sweep", found(|findings| findings.has_sweep)),
+            ("has_bare_wildcard", found(|findings| findings.has_bare_wildcard)),
             ("discards_work", found(|findings| findings.discards_work)),
             ("has_calls", found(Findings::needs_the_script)),
             ("launch", context.launch.as_deref().unwrap_or_default().as_bytes()),

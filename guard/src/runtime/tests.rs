@@ -3,14 +3,14 @@ use std::collections::BTreeSet;
 use super::*;
 
 fn all_functions() -> String {
-    compact(&[&JUDGING[..], checkpoint::FUNCTIONS, history::FUNCTIONS].concat().concat())
+    piece(&[&JUDGING[..], checkpoint::FUNCTIONS, history::FUNCTIONS].concat().concat())
 }
 
 #[test]
 fn what_is_passed_in_one_argument_fits() {
     assert!(guard().len() < MAX_ARGUMENT_BYTES, "{}", guard().len());
     assert!(
-        functions().len() + compact(&history::FUNCTIONS.concat()).len() < MAX_ARGUMENT_BYTES - 8192
+        functions().len() + piece(&history::FUNCTIONS.concat()).len() < MAX_ARGUMENT_BYTES - 8192
     );
 }
 
@@ -56,7 +56,7 @@ fn assigned(line: &str) -> Vec<&str> {
 
 #[test]
 fn a_variable_is_local_or_declared() {
-    let declared = compact(include_str!("variables.txt"));
+    let declared = piece(include_str!("variables.txt"));
     let names_of = |line| {
         let line: &str = line;
         line.split("  ").next().unwrap_or_default().split(' ')

@@ -42,7 +42,7 @@ judge_removal() {
   local tree=''
   # With other options rm may list the tree, ask about it or fail, so the tree has to be there.
   if has 'r R'; then case $flags in *[!\ rRf]*) tree=t ;; *) tree=d ;; esac; fi
-  [ -z "$has_sweep" ] || check_sweep
+  [ -z "$has_bare_wildcard" ] || check_sweep
   each_operand removed "$tree"
 }
 

@@ -16,7 +16,7 @@ use super::{Operator, protocol};
 
 /// Node marks the descriptors below 16 close-on-exec as it starts, and not all of those above.
 const DESCRIPTOR: RawFd = 9;
-const DESCRIPTOR_VARIABLE: &str = "REACH_OPERATOR_FD";
+const DESCRIPTOR_VARIABLE: &str = reach_base::env::REACH_OPERATOR_FD.name;
 
 pub(crate) struct Channel {
     kimis_end: Arc<UnixStream>,

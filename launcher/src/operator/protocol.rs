@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use reach_transport::text::printable;
+use reach_base::text::printable;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

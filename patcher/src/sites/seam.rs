@@ -7,7 +7,8 @@ use super::{Candidate, Kind, Site, is_path, string};
 pub(super) const SWITCH: &str = "globalThis.reachSeam";
 
 const WORKING_DIRECTORY: &str = "workDir";
-const TOOLS: [&str; 6] = ["Read", "Write", "Edit", "Glob", "Grep", "ReadMediaFile"];
+/// Kimi's tools that act on files.
+pub const FILE_TOOLS: [&str; 6] = ["Read", "Write", "Edit", "Glob", "Grep", "ReadMediaFile"];
 /// Each service's interface, and the class that implements it on this machine.
 const SERVICES: [(&str, &str); 3] = [
     ("IHostFileSystem", "HostFileSystem"),
@@ -16,7 +17,11 @@ const SERVICES: [(&str, &str); 3] = [
 ];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    SERVICES.into_iter().map(|(interface, _)| interface).chain([WORKING_DIRECTORY]).chain(TOOLS)
+    SERVICES
+        .into_iter()
+        .map(|(interface, _)| interface)
+        .chain([WORKING_DIRECTORY])
+        .chain(FILE_TOOLS)
 }
 
 /// An identifier's name, without the `$1` that the bundler adds to avoid a clash.
@@ -62,6 +67,6 @@ pub(super) fn file_tool(class: &Class) -> Option<Site> {
         .filter_map(ClassMember::as_class_prop)
         .find(|field| is(&field.key, "name"))?;
     let candidate = Candidate::new(field.value.as_ref()?, SWITCH);
-    let name = TOOLS.into_iter().find(|name| string(candidate.original) == Some(name))?;
+    let name = FILE_TOOLS.into_iter().find(|name| string(candidate.original) == Some(name))?;
     Some(candidate.site(Kind::Seam(name), format!("{SWITCH}.tool(this, \"{name}\")")))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
+use reach_base::env;
 use reach_harness::Scratch;
 use reach_launcher::{Layout, config};
 use serde_json::json;
@@ -93,9 +94,7 @@ pub(super) fn configuration(hook: &Result<Option<InstalledHook>>, is_needed: boo
             None => Finding::new("hook", Status::Pass, "installed, for Bash"),
         },
     }];
-    if let Some(dialect) =
-        std::env::var_os("AGENT_GUARD_DIALECT").filter(|dialect| dialect != "posix")
-    {
+    if let Some(dialect) = env::AGENT_GUARD_DIALECT.text().filter(|dialect| dialect != "posix") {
         let detail = format!(
             "AGENT_GUARD_DIALECT is {dialect:?}, so the hook refuses everything with BLOCK_DIALECT_UNKNOWN"
         );
@@ -150,7 +149,7 @@ fn try_hook(home: &Path, command: &str, line: &str, status: i32, code: &str) -> 
         .args(["-c", command])
         .current_dir(&workspace)
         .env("HOME", home)
-        .env("REACH_HOME", home.join(".reach"));
+        .env(env::REACH_HOME, home.join(".reach"));
     let mut child =
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     // A hook that does not read has its status to show for it.

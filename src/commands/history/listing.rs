@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use reach_base::text::one_line;
 use reach_guard::history::{Change, Entry, Kind, State};
-use reach_transport::text::one_line;
 use serde_json::{Value, json};
 
 use super::past::NamedTurn;

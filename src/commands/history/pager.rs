@@ -4,7 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
-use reach_transport::text::printable;
+use reach_base::env;
+use reach_base::text::printable;
 
 pub fn show_patch(patch: &[u8]) -> Result<()> {
     let written = if io::stdout().is_terminal() {
@@ -21,7 +22,7 @@ pub fn show_patch(patch: &[u8]) -> Result<()> {
 /// The colours are added here, since the target's own escape sequences must stay text.
 fn coloured(patch: &[u8]) -> String {
     let text = printable(&String::from_utf8_lossy(patch));
-    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+    if env::NO_COLOR.value().is_some_and(|value| !value.is_empty()) {
         return text;
     }
     let mut is_in_header = false;
@@ -41,13 +42,14 @@ fn coloured(patch: &[u8]) -> String {
 }
 
 fn page(text: &str) -> io::Result<()> {
-    let pager = std::env::var("PAGER")
-        .unwrap_or_else(|_| "command -v less >/dev/null || exec cat; exec less".to_owned());
+    let pager = env::PAGER
+        .text()
+        .unwrap_or_else(|| "command -v less >/dev/null || exec cat; exec less".to_owned());
     let mut command = Command::new("sh");
     command.args(["-c", if pager.is_empty() { "cat" } else { &pager }]).stdin(Stdio::piped());
-    if std::env::var_os("LESS").is_none() {
+    if !env::LESS.is_set() {
         // As for git: quit if it fits on the screen, and pass colours on.
-        command.env("LESS", "FRX");
+        command.env(env::LESS, "FRX");
     }
     let mut pager = command.spawn()?;
     let written = pager.stdin.take().map_or(Ok(()), |mut input| input.write_all(text.as_bytes()));

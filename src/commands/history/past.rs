@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
+use reach_base::text::last_line;
+use reach_broker::Executor;
+use reach_broker::control::Running;
+use reach_broker::log::{Entry, Log};
 use reach_guard::history::{Extent, Kind, Request, Turn, read_turns};
 use reach_guard::{Context, Policy};
 use reach_launcher::Layout;
-use reach_shim::Executor;
-use reach_shim::control::Running;
-use reach_shim::log::{Entry, Log};
-use reach_transport::text::last_line;
 use reach_transport::{Cancel, Job, Streams};
 
 use crate::allowed_paths;

@@ -10,6 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use reach_base::env::PATH;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
@@ -207,7 +208,7 @@ impl Master {
 impl Link for Master {
     fn open(&self) -> Result<Channel, OpenError> {
         let mut client = Command::new("ssh");
-        client.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        client.env_clear().envs(PATH.value().map(|path| (PATH, path)));
         // When the master refuses, ssh logs in by itself, unless its proxy fails.
         client.args(["-F", "/dev/null", "-T", "-oProxyCommand=false", "-oBatchMode=yes", "-S"]);
         client.arg(&self.socket);

@@ -1,4 +1,4 @@
-//! A channel that is a child process, as for OpenSSH and for launchers.
+//! A channel that is a child process, as for OpenSSH and for `--via`.
 
 use std::fs::File;
 use std::io;
@@ -20,7 +20,7 @@ pub(super) fn detach(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
-pub(super) fn spawn_channel(mut command: Command) -> io::Result<Channel> {
+pub(crate) fn spawn_channel(mut command: Command) -> io::Result<Channel> {
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
     rustix::io::ioctl_fionbio(&stdin.1, true)?;
     super::widen(&stdout.0);

@@ -54,7 +54,7 @@ pub(super) fn start(
     std::thread::spawn(move || {
         if let Ok(wire) = Wire::attach(&session, socket) {
             let mut pump = Pump {
-                tubes: Vec::new(),
+                channels: Vec::new(),
                 session,
                 wire,
                 shared: shared.clone(),
@@ -132,7 +132,7 @@ impl Drop for Abort {
 }
 
 struct Pump {
-    tubes: Vec<Tube>,
+    channels: Vec<PipedChannel>,
     session: Session,
     wire: Wire,
     shared: Arc<Shared>,
@@ -163,10 +163,10 @@ impl Pump {
             let unread = self.wire.unread();
             let mut progressed = self.open_next()?;
             let may_send = self.wire.unsent() < MOST_UNSENT;
-            for tube in &mut self.tubes {
-                progressed |= tube.advance(&mut buffer, may_send)?;
+            for piped in &mut self.channels {
+                progressed |= piped.advance(&mut buffer, may_send)?;
             }
-            self.tubes.retain(|tube| tube.stage != Stage::Closed);
+            self.channels.retain(|piped| piped.stage != Stage::Closed);
             self.wire.flush()?;
             arrived?;
             self.wait(if progressed || self.wire.unread() != unread {
@@ -186,8 +186,8 @@ impl Pump {
             Err(error) if error.code() == WOULD_BLOCK => return Ok(false),
             Err(error) if error.code() == CHANNEL_REFUSED => None,
             // Without descriptors to spare, this is as good as a refusal.
-            opened => Tube::new(opened?, &self.shared).ok().map(|(tube, channel)| {
-                self.tubes.push(tube);
+            opened => PipedChannel::new(opened?, &self.shared).ok().map(|(piped, channel)| {
+                self.channels.push(piped);
                 channel
             }),
         };
@@ -202,14 +202,14 @@ impl Pump {
         let mut polled =
             vec![PollFd::new(&self.bell, PollFlags::IN), PollFd::new(&self.wire.socket, on_socket)];
         let mut inputs = Vec::new();
-        for (index, tube) in self.tubes.iter().enumerate() {
+        for (index, piped) in self.channels.iter().enumerate() {
             if let Some(input) =
-                tube.input.as_ref().filter(|_| tube.wants_input() && unsent < MOST_UNSENT)
+                piped.input.as_ref().filter(|_| piped.wants_input() && unsent < MOST_UNSENT)
             {
                 inputs.push((index, polled.len()));
                 polled.push(PollFd::new(input, PollFlags::IN));
             }
-            let blocked = tube.outputs.iter().filter(|output| !output.pending.is_empty());
+            let blocked = piped.outputs.iter().filter(|output| !output.pending.is_empty());
             polled.extend(blocked.map(|output| PollFd::new(&output.pipe, PollFlags::OUT)));
         }
         let limit = Timespec::try_from(until.saturating_duration_since(Instant::now())).ok();
@@ -218,8 +218,8 @@ impl Pump {
         if ready[0] {
             let _ = self.bell.read(&mut [0; 256]);
         }
-        for (tube, slot) in inputs {
-            self.tubes[tube].input_is_ready = ready[slot];
+        for (piped, slot) in inputs {
+            self.channels[piped].input_is_ready = ready[slot];
         }
     }
 }
@@ -239,7 +239,7 @@ struct Output {
 }
 
 /// One ssh channel, and the near ends of its three pipes.
-struct Tube {
+struct PipedChannel {
     channel: ssh2::Channel,
     stage: Stage,
     input: Option<PipeReader>,
@@ -250,7 +250,7 @@ struct Tube {
     aborted: Arc<AtomicBool>,
 }
 
-impl Tube {
+impl PipedChannel {
     fn new(channel: ssh2::Channel, shared: &Arc<Shared>) -> io::Result<(Self, Channel)> {
         let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
         ioctl_fionbio(&stdin.0, true)?;

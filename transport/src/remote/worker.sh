@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2317
 # Waits for one job, runs it, and ends its process group if the channel closes first.
-# Set before this text: reach_token, reach_nl, and reach_farewell, which runs if no job ever comes.
+# Set before this text: reach_token, reach_nl, and reach_clean_up, which runs if no job ever comes.
 # Descriptors: 1 and 4 are the channel's stdout and stderr, and 3 is its stdin.
 
 unset REACH_WORKER
@@ -97,4 +97,4 @@ reach_run() {
 reach_notice "r$$"
 reach_notice r >&4
 # In a UTF-8 locale, bash lets a broken character swallow the newline.
-if LC_ALL=C IFS='' read -r reach_job <&3; then eval "$reach_job"; else eval "$reach_farewell"; fi
+if LC_ALL=C IFS='' read -r reach_job <&3; then eval "$reach_job"; else eval "$reach_clean_up"; fi

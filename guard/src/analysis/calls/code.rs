@@ -24,9 +24,9 @@ impl<'a> Walker<'a, '_> {
 
     fn shell_code(&mut self, call: Call<'a, '_>) -> Walked {
         let host = match tools::program(&call.shapes[0]) {
-            "source" | "." => Host::SameShell,
-            "sh" | "bash" | "dash" | "ash" => Host::NewShell,
-            _ => Host::OtherShell,
+            "source" | "." => Host::Same,
+            "sh" | "bash" | "dash" | "ash" => Host::Guardable,
+            _ => Host::Other,
         };
         let (mut index, mut has_code, mut reads_input) = (1, false, false);
         while let Some(option) =
@@ -120,7 +120,7 @@ impl<'a> Walker<'a, '_> {
                 .and_then(|index| call.words.get(index + 1..index + 2)),
         };
         let Some(code) = code else { return Ok(false) };
-        let host = if program == "trap" { Host::SameShell } else { Host::OtherShell };
+        let host = if program == "trap" { Host::Same } else { Host::Other };
         self.within(
             |context| context.is_conditional |= program == "trap",
             |walker| walker.code(code, walker.scope.clone(), host).map(drop),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
@@ -53,9 +54,7 @@ impl Server {
                     let (serve, shared) = (&serve, &shared);
                     scope.spawn(move || {
                         // One client's panic must not leave it waiting, or end the others.
-                        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                            serve(&client)
-                        }));
+                        let _ = catch_unwind(AssertUnwindSafe(|| serve(&client)));
                         let mut clients = lock(&shared.0);
                         clients.connected.remove(&id);
 
@@ -82,10 +81,11 @@ impl Server {
                     cancel.cancel();
                 }
             });
-            let result = work(cancel);
+            // The scope waits for the watcher, so that has to end after a panic too.
+            let result = catch_unwind(AssertUnwindSafe(|| work(cancel)));
             is_done.cancel();
             let _ = socket.shutdown(Shutdown::Read);
-            result
+            result.unwrap_or_else(|panic| resume_unwind(panic))
         })
     }
 }
@@ -114,4 +114,18 @@ fn is_owner(_client: &UnixStream) -> bool {
         .is_ok_and(|peer| peer.uid == rustix::process::geteuid());
     #[cfg(not(target_os = "linux"))]
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_hangs_up_on_its_client() {
+        let server = Server::start(|client| Server::until_hang_up(client, |_| panic!("a bug")));
+        let server = server.unwrap();
+        let mut client = UnixStream::connect(server.path()).unwrap();
+        client.set_read_timeout(Some(Duration::from_secs(5))).unwrap();
+        assert_eq!(client.read(&mut [0]).unwrap(), 0);
+    }
 }

@@ -5,24 +5,27 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use reach_launcher::{Layout, hinted, store};
-use reach_shim::{Connection, Machine, session};
 use reach_transport::{Address, ConnectError, Options};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::{Keeper, Record, Session, TICK, as_connect_error, path};
+use super::named::{TICK, as_connect_error, path};
+use super::{Keeper, Login, Prompting, Record, Session, Settings, serve};
+use crate::{Connection, Folder, Machine, hinted, store};
 
-fn log_in(session: &Session, may_prompt: bool) -> Result<Connection> {
-    let (settings, record) = (session.settings()?, session.record.clone());
-    let ssh_config = record.ssh_config.clone();
-    let options =
-        Options { transport: settings.transport(), ssh_config, may_prompt, ..Options::default() };
-    let connection = Connection::open(
-        &record.target,
-        options,
-        record.guard_name.clone(),
-        settings.guard_is_on(),
-    )?;
+fn log_in<S: Settings>(
+    session: &Session<S>,
+    login: &Login,
+    prompting: Prompting,
+) -> Result<Connection> {
+    let record = session.record.clone();
+    let options = Options {
+        transport: login.transport,
+        ssh_config: record.ssh_config.clone(),
+        may_prompt: prompting == Prompting::Allowed,
+        ..Options::default()
+    };
+    let connection =
+        Connection::open(&record.target, options, record.guard_name.clone(), login.arming)?;
     let hostname = connection.info().facts.hostname.clone();
     // ssh has host keys for this. A launcher follows whatever context is current.
     let is_ssh = matches!(record.target.address, Address::Ssh(_));
@@ -36,26 +39,27 @@ fn log_in(session: &Session, may_prompt: bool) -> Result<Connection> {
             "if that is the machine you want, run `reach up` with its TARGET again",
         ));
     }
-    Session::create(&session.layout, &session.name, Record { hostname: Some(hostname), ..record })?;
+    Session::create(&session.folder, &session.name, Record { hostname: Some(hostname), ..record })?;
     Ok(connection)
 }
 
 /// The keeper's whole life. It logs in while it still has the terminal, and answers on stdout.
-pub fn keep(layout: &Layout, name: &str, may_prompt: bool) -> Result<u8> {
+pub fn keep<S: Settings>(folder: &Folder, name: &str, prompting: Prompting) -> Result<u8> {
     let answer = |answer: Result<&std::path::Path, ConnectError>| {
         writeln!(std::io::stdout(), "{}", serde_json::json!(answer))
     };
-    let run = store::open_lock(&path(layout, name, "run"))?;
+    let run = store::open_lock(&path(folder, name, "run"))?;
     run.lock()?;
     let publish = |socket: Option<PathBuf>| {
         let keeper = Keeper { pid: rustix::process::getpid().as_raw_pid(), socket };
-        fs_err::write(path(layout, name, "run"), serde_json::json!(keeper).to_string())
+        fs_err::write(path(folder, name, "run"), serde_json::json!(keeper).to_string())
     };
     publish(None)?;
     let start = || -> Result<_> {
-        let session = Session::require(layout, name)?;
-        let connection = Arc::new(log_in(&session, may_prompt)?);
-        Ok((session::serve(connection.clone())?, connection, session.settings()?.idle_timeout()))
+        let session = Session::<S>::require(folder, name)?;
+        let login = session.record.settings.login(folder, &session.record.target)?;
+        let connection = Arc::new(log_in(&session, &login, prompting)?);
+        Ok((serve(connection.clone())?, connection, login.idle_timeout))
     };
     let ((server, usage), connection, idle_timeout) = match start() {
         Ok(running) => running,

@@ -1,9 +1,7 @@
-//! Named sessions: their records in `$REACH_HOME/sessions`, and the process that keeps each.
+//! Named sessions: their records in `$REACH_HOME/sessions`, and starting and stopping them.
 //!
 //! The keeper holds a lock on `NAME.run` for as long as it lives. So the lock, and never a file's
 //! presence, says whether a session runs, and a crash leaves nothing that misleads.
-
-mod keeper;
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -11,29 +9,50 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use reach_launcher::{Layout, hinted, store};
-use reach_shim::session::{self, Client, Greeting};
+use reach_base::Error;
+use reach_base::env::{REACH_HOME, REACH_SESSION};
 use reach_transport::{Address, ConnectError, ConnectErrorKind, Target, Transport};
 use rustix::process::{Pid, Signal, kill_process};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Settings, settings_for};
-use crate::output::Usage;
-pub use keeper::keep;
+use super::{Client, Greeting, greet};
+use crate::{Arming, Folder, explain, hinted, store};
 
 pub const DEFAULT_NAME: &str = "default";
 const STOP_LIMIT: Duration = Duration::from_secs(8);
-const TICK: Duration = Duration::from_millis(20);
+pub(super) const TICK: Duration = Duration::from_millis(20);
+
+/// A program's own settings, which a session remembers.
+pub trait Settings: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// As remembered, without the config.
+    fn transport(&self) -> Transport;
+    /// With the config for that target applied.
+    fn login(&self, folder: &Folder, target: &Target) -> Result<Login>;
+}
+
+pub struct Login {
+    pub transport: Transport,
+    pub arming: Arming,
+    pub idle_timeout: Duration,
+}
+
+/// Whether a login may ask on the terminal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prompting {
+    Allowed,
+    Never,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct Record<S> {
     pub target: Target,
     /// The flags that `up` was given.
-    pub settings: Settings,
+    pub settings: S,
     pub ssh_config: Option<PathBuf>,
-    /// Where `up` ran, since a launcher's command may be relative.
+    /// Where `up` ran, since a `--via` command may be relative.
     pub directory: PathBuf,
-    /// Stays the same across logins, so that a Kimi that outlives one still finds its guard.
+    /// Stays the same across logins, so that a launch that outlives one still finds its guard.
     pub guard_name: String,
     /// What the machine called itself. `None` until a login has worked.
     pub hostname: Option<String>,
@@ -43,63 +62,93 @@ pub struct Record {
 pub struct Keeper {
     pub pid: i32,
     /// `None` while it logs in.
-    socket: Option<PathBuf>,
+    pub(super) socket: Option<PathBuf>,
 }
 
 #[derive(Clone)]
-pub struct Session {
-    layout: Layout,
+pub struct Session<S> {
+    pub(super) folder: Folder,
     pub name: String,
-    pub record: Record,
+    pub record: Record<S>,
 }
 
-fn path(layout: &Layout, name: &str, extension: &str) -> PathBuf {
-    layout.reach_home.join("sessions").join(format!("{name}.{extension}"))
+fn all_sessions(folder: &Folder) -> PathBuf {
+    folder.path.join("sessions")
+}
+
+pub(super) fn path(folder: &Folder, name: &str, extension: &str) -> PathBuf {
+    all_sessions(folder).join(format!("{name}.{extension}"))
 }
 
 /// The name from the command line, else from `REACH_SESSION`.
 pub fn chosen_name(name: Option<&str>) -> Result<Option<String>> {
-    let name = name
-        .map(str::to_owned)
-        .or(std::env::var("REACH_SESSION").ok().filter(|name| !name.is_empty()));
+    let name = name.map(str::to_owned).or(REACH_SESSION.text().filter(|name| !name.is_empty()));
     let is_plain = |name: &str| {
         (1..=64).contains(&name.len())
             && !name.starts_with(['.', '-'])
             && name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c))
     };
     match name {
-        Some(name) if !is_plain(&name) => Err(Usage(format!(
-            "{name:?} cannot name a session\nhint: use letters, digits, `.`, `_` and `-`"
-        ))
-        .into()),
+        Some(name) if !is_plain(&name) => {
+            Err(Error::usage(format!("{name:?} cannot name a session"))
+                .with_hint("use letters, digits, `.`, `_` and `-`")
+                .into())
+        }
         name => Ok(name),
     }
 }
 
-impl Session {
-    pub fn create(layout: &Layout, name: &str, record: Record) -> Result<Self> {
-        store::save(&path(layout, name, "json"), &record)?;
-        Ok(Self { layout: layout.clone(), name: name.to_owned(), record })
+impl<S: Settings> Session<S> {
+    pub fn create(folder: &Folder, name: &str, record: Record<S>) -> Result<Self> {
+        store::save(&path(folder, name, "json"), &record)?;
+        Ok(Self { folder: folder.clone(), name: name.to_owned(), record })
     }
 
-    pub fn load(layout: &Layout, name: &str) -> Result<Option<Self>> {
-        let record = store::load(&path(layout, name, "json"))?;
-        Ok(record.map(|record| Self { layout: layout.clone(), name: name.to_owned(), record }))
+    /// Saves `record` and logs in. If that fails, the record from `before` is put back, since a
+    /// target that never worked must not become the default for later commands.
+    pub fn bring_up(
+        folder: &Folder,
+        name: &str,
+        record: Record<S>,
+        before: Option<Self>,
+    ) -> Result<Self> {
+        store::create_private_dir(&all_sessions(folder))?;
+        let under_way = std::fs::File::open(all_sessions(folder))?;
+        under_way.lock_shared()?;
+        let session = Self::create(folder, name, record)?;
+        let Err(error) = session.ensure_running(Prompting::Allowed) else { return Ok(session) };
+        session.stop()?;
+        match before {
+            Some(before) => drop(Self::create(folder, name, before.record)?),
+            None => Self::forget(folder, name)?,
+        }
+        Err(error)
     }
 
-    pub fn require(layout: &Layout, name: &str) -> Result<Self> {
+    pub fn load(folder: &Folder, name: &str) -> Result<Option<Self>> {
+        let record = store::load(&path(folder, name, "json"))?;
+        Ok(record.map(|record| Self { folder: folder.clone(), name: name.to_owned(), record }))
+    }
+
+    pub fn require(folder: &Folder, name: &str) -> Result<Self> {
         let hint =
             format!("`reach status` lists them, and `reach up TARGET --name {name}` starts it");
-        Self::load(layout, name)?
+        Self::load(folder, name)?
             .ok_or_else(|| hinted(format!("there is no session named {name}"), hint))
     }
 
     /// The session that a command without a target uses, if any.
-    pub fn selected(layout: &Layout, name: Option<&str>) -> Result<Option<Self>> {
-        let session = match chosen_name(name)? {
-            Some(name) => Some(Self::require(layout, &name)?),
-            None => Self::load(layout, DEFAULT_NAME)?,
+    pub fn selected(folder: &Folder, name: Option<&str>) -> Result<Option<Self>> {
+        let find = || match chosen_name(name)? {
+            Some(name) => Self::require(folder, &name).map(Some),
+            None => Self::load(folder, DEFAULT_NAME),
         };
+        let mut session = find()?;
+        if session.as_ref().is_some_and(|session| session.record.hostname.is_none()) {
+            // `bring_up` may be logging in just now, and holds a lock until it has.
+            std::fs::File::open(all_sessions(folder))?.lock()?;
+            session = find()?;
+        }
         match session {
             Some(Self { name, record: Record { hostname: None, target, .. }, .. }) => Err(hinted(
                 format!("session {name} has never logged in to {target}"),
@@ -111,9 +160,8 @@ impl Session {
         }
     }
 
-    pub fn names(layout: &Layout) -> Vec<String> {
-        let entries =
-            fs_err::read_dir(layout.reach_home.join("sessions")).into_iter().flatten().flatten();
+    pub fn names(folder: &Folder) -> Vec<String> {
+        let entries = fs_err::read_dir(all_sessions(folder)).into_iter().flatten().flatten();
         let mut names: Vec<_> = entries
             .filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
             .collect();
@@ -124,15 +172,15 @@ impl Session {
     /// A session whose login a command for `target` can share. Where a launcher leads depends on
     /// its caller's environment and directory, so only ssh qualifies.
     pub fn running_for(
-        layout: &Layout,
+        folder: &Folder,
         target: &Target,
         transport: Option<Transport>,
     ) -> Option<Self> {
-        Self::names(layout).iter().filter_map(|name| Self::load(layout, name).ok()?).find(
+        Self::names(folder).iter().filter_map(|name| Self::load(folder, name).ok()?).find(
             |session| {
                 let Record { settings, ssh_config, .. } = &session.record;
                 matches!(target.address, Address::Ssh(_))
-                    && (&session.record.target, ssh_config) == (target, &layout.ssh_config)
+                    && (&session.record.target, ssh_config) == (target, &folder.ssh_config)
                     && transport.is_none_or(|transport| transport == settings.transport())
                     && session.keeper().is_some()
             },
@@ -140,15 +188,7 @@ impl Session {
     }
 
     fn path(&self, extension: &str) -> PathBuf {
-        path(&self.layout, &self.name, extension)
-    }
-
-    pub fn settings(&self) -> Result<Settings> {
-        Ok(self
-            .record
-            .settings
-            .clone()
-            .over(settings_for(&self.layout, Some(&self.record.target))?))
+        path(&self.folder, &self.name, extension)
     }
 
     fn last_keeper(&self) -> Option<Keeper> {
@@ -165,23 +205,26 @@ impl Session {
 
     pub fn greet(&self) -> Option<(Greeting, PathBuf)> {
         let socket = self.keeper()?.socket?;
-        Some((session::greet(&socket).ok()?, socket))
+        Some((greet(&socket).ok()?, socket))
     }
 
     pub fn attach(&self) -> Result<Client> {
         let session = self.clone();
         let revive = move || {
             // It may have been forgotten, or given other settings, since this process read it.
-            let revived = Self::require(&session.layout, &session.name)
-                .and_then(|session| session.ensure_running(false));
+            let revived = Self::require(&session.folder, &session.name)
+                .and_then(|session| session.ensure_running(Prompting::Never));
             revived.map_err(as_connect_error)
         };
-        Client::attach(self.ensure_running(true)?, Box::new(revive))
+        Client::attach(self.ensure_running(Prompting::Allowed)?, Box::new(revive))
             .context("cannot talk to the session")
     }
 
     /// Returns the socket. A keeper that does not answer, or is of another release, is replaced.
-    pub fn ensure_running(&self, may_prompt: bool) -> Result<PathBuf> {
+    ///
+    /// The keeper is this program, which must answer `__keep-session NAME [--may-prompt]` with [`super::keep`].
+    pub fn ensure_running(&self, prompting: Prompting) -> Result<PathBuf> {
+        let may_prompt = prompting == Prompting::Allowed;
         // With its link down, a keeper reconnects by itself, but it could not prompt.
         let could_prompt = may_prompt && matches!(self.record.target.address, Address::Ssh(_));
         let usable = || {
@@ -199,10 +242,7 @@ impl Session {
         self.stop_keeper()?;
         let mut keeper = Command::new(own_program()?);
         keeper.args(["__keep-session", &self.name]).args(may_prompt.then_some("--may-prompt"));
-        keeper
-            .env("REACH_HOME", &self.layout.reach_home)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped());
+        keeper.env(REACH_HOME, &self.folder.path).stdin(Stdio::null()).stdout(Stdio::piped());
         keeper.current_dir(if self.record.directory.is_dir() {
             &self.record.directory
         } else {
@@ -244,9 +284,9 @@ impl Session {
         Ok(pid.is_some())
     }
 
-    pub fn forget(layout: &Layout, name: &str) -> Result<()> {
-        let _ = fs_err::remove_file(path(layout, name, "lock"));
-        Ok(fs_err::remove_file(path(layout, name, "json"))?)
+    pub fn forget(folder: &Folder, name: &str) -> Result<()> {
+        let _ = fs_err::remove_file(path(folder, name, "lock"));
+        Ok(fs_err::remove_file(path(folder, name, "json"))?)
     }
 }
 
@@ -259,15 +299,10 @@ fn own_program() -> Result<PathBuf> {
         .map_or(program.clone(), PathBuf::from))
 }
 
-fn as_connect_error(error: anyhow::Error) -> ConnectError {
+pub(super) fn as_connect_error(error: anyhow::Error) -> ConnectError {
     error.downcast().unwrap_or_else(|error| {
-        let text = format!("{error:#}");
-        let (message, hint) =
-            text.split_once("\nhint: ").unwrap_or((&text, "`reach doctor` checks the set-up"));
-        ConnectError {
-            kind: ConnectErrorKind::Other,
-            message: message.to_owned(),
-            hint: hint.to_owned(),
-        }
+        let Error { source, mut hints, .. } = explain(&error);
+        let hint = hints.pop().unwrap_or_else(|| "`reach doctor` checks the set-up".to_owned());
+        ConnectError { kind: ConnectErrorKind::Other, message: source.to_string(), hint }
     })
 }

@@ -7,20 +7,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
+use reach_base::text::one_line;
+use reach_base::{Error, ErrorKind, shell};
 use reach_guard::checkpoint::{self, Occasion};
 use reach_guard::{Armed, Context, Plan, Policy, Refusal, Report, UNARMED};
-use reach_transport::text::one_line;
-use reach_transport::{
-    Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock, shell,
-};
+use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
+use tracing::{debug, debug_span};
 
 use crate::log::{Entry, Log};
-use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE, machine};
+use crate::{Info, LaunchState, Machine, REFUSED, machine};
 
 const CANCELLED: u8 = 128 + 15;
 
 pub enum Command<'a> {
-    /// Shell text, as from Kimi.
+    /// Shell text, as from an agent.
     Line(&'a [u8]),
     /// A program and its arguments, as from `reach exec`.
     Argv(&'a [OsString]),
@@ -140,7 +140,7 @@ impl Executor {
         self.activity.load(Ordering::SeqCst)
     }
 
-    /// `job` gives the directory and the variables. `runner` is the machine, or the shim itself.
+    /// `job` gives the directory and the variables. `runner` is the machine, or a process of the agent's that starts the job itself.
     pub fn run(
         &self,
         runner: &dyn Runner,
@@ -167,12 +167,15 @@ impl Executor {
             }
         };
         let job = Job { argv, env: [job.env, self.env.clone()].concat(), ..job };
-        self.activity.fetch_add(1, Ordering::SeqCst);
+        let number = self.activity.fetch_add(1, Ordering::SeqCst);
+        let _span = debug_span!("command", number).entered();
         let turn = self.state().turn().to_owned();
         let mut outcome = self
             .gate(runner, &line, &job, streams, cancel)
             .unwrap_or_else(|error| self.explain(&error));
         self.activity.fetch_add(1, Ordering::SeqCst);
+        let code = outcome.report.as_ref().map(|report| report.code.as_str());
+        debug!(status = outcome.status, code, took = ?started.elapsed(), "ended");
         self.record(
             Entry::command(&line).in_turn(&turn),
             started,
@@ -194,10 +197,12 @@ impl Executor {
         cancel: &Cancel,
     ) -> Result<Outcome, RunError> {
         let ran = |status, report| Outcome { status, message: String::new(), report };
+        let started = Instant::now();
         let plan = self.policy.as_ref().map(|policy| {
             let (policy, context) = self.state().apply(policy);
             reach_guard::plan_in(&context, line, &job.cwd, &policy)
         });
+        debug!(bytes = line.len(), plan = name_of(plan.as_ref()), took = ?started.elapsed(), "the guard read the line");
         let guarded = match plan {
             None => return Ok(ran(runner.run(job, streams, cancel)?.status, None)),
             Some(Plan::Untouched) => {
@@ -252,11 +257,13 @@ impl Executor {
         if let Some(folder) = &*known {
             return Ok(Ok(folder.clone()));
         }
+        let started = Instant::now();
         let armed =
             machine::arm(self.machine(), &self.info().guard_name).map_err(|error| match error {
                 RunError::Lost(cause) => RunError::local(cause),
                 other => other,
             })?;
+        debug!(worked = armed.is_ok(), took = ?started.elapsed(), "armed the guard");
         *known = armed.clone().ok();
         Ok(armed)
     }
@@ -276,9 +283,10 @@ impl Executor {
             }
             RunError::NotStarted(cause) => &cause.hint,
         };
+        let error = Error::new(ErrorKind::Connection, format!("{error}.")).with_hint(hint);
         Outcome {
-            status: TRANSPORT_FAILURE,
-            message: format!("reach: {error}.\nhint: {hint}\n"),
+            status: error.kind.exit_status(),
+            message: format!("reach: {error}\n"),
             report: None,
         }
     }
@@ -299,6 +307,15 @@ impl Executor {
     }
 }
 
+fn name_of(plan: Option<&Plan>) -> &'static str {
+    match plan {
+        None => "off",
+        Some(Plan::Untouched) => "untouched",
+        Some(Plan::Refuse(_)) => "refused",
+        Some(Plan::Guarded(_)) => "guarded",
+    }
+}
+
 fn reporting(argv: Vec<OsString>) -> Job {
     Job { reports: true, ..Job::new(argv, "/") }
 }
@@ -307,3 +324,6 @@ fn duplicate(streams: &Streams) -> std::io::Result<Streams> {
     let stdin = streams.stdin.as_ref().map(|stdin| stdin.try_clone()).transpose()?;
     Ok(Streams { stdin, stdout: streams.stdout.try_clone()?, stderr: streams.stderr.try_clone()? })
 }
+
+#[cfg(test)]
+mod tests;

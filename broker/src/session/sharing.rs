@@ -1,4 +1,4 @@
-//! Shares one login between processes: [`serve`] in the one that keeps it, [`Client`] in the rest.
+//! What the process that keeps a login and its clients say to each other.
 //!
 //! A session only carries jobs. The guard and the log stay with each launch and its own settings.
 
@@ -16,8 +16,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Connection, Info, Machine, Server, wire};
 
-/// Processes of different releases do not talk: the older session is replaced.
-const PROTOCOL: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+/// Processes with different guards do not talk: the session, which has armed its own, is replaced.
+fn protocol() -> String {
+    format!("1/{}/{}", env!("CARGO_PKG_VERSION"), reach_guard::BUILD)
+}
+
 const GREETING_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
@@ -65,11 +68,7 @@ fn answer(connection: &Connection, usage: &Usage, mut client: &UnixStream) -> io
     match wire::receive(client)? {
         (Request::Hello { stays }, _) => {
             let (info, is_connected) = (connection.info().clone(), connection.is_connected());
-            wire::send(
-                client,
-                &Greeting { protocol: PROTOCOL.to_owned(), info, is_connected },
-                &[],
-            )?;
+            wire::send(client, &Greeting { protocol: protocol(), info, is_connected }, &[])?;
             if stays {
                 usage.during(|| drop(io::copy(&mut client, &mut io::sink())));
             }
@@ -88,15 +87,22 @@ fn answer(connection: &Connection, usage: &Usage, mut client: &UnixStream) -> io
 
 /// Fails if no session of this release and this user listens at `socket`.
 pub fn greet(socket: &Path) -> io::Result<Greeting> {
-    Ok(say_hello(socket, false)?.0)
+    Ok(say_hello(socket, Visit::Looks)?.0)
 }
 
-fn say_hello(socket: &Path, stays: bool) -> io::Result<(Greeting, UnixStream)> {
+#[derive(PartialEq, Eq)]
+enum Visit {
+    Looks,
+    /// Keeps the session from going idle.
+    Stays,
+}
+
+fn say_hello(socket: &Path, visit: Visit) -> io::Result<(Greeting, UnixStream)> {
     let stream = connect(socket)?;
     stream.set_read_timeout(Some(GREETING_LIMIT))?;
-    wire::send(&stream, &Request::Hello { stays }, &[])?;
+    wire::send(&stream, &Request::Hello { stays: visit == Visit::Stays }, &[])?;
     match wire::receive::<Greeting>(&stream)?.0 {
-        greeting if greeting.protocol == PROTOCOL => Ok((greeting, stream)),
+        greeting if greeting.protocol == protocol() => Ok((greeting, stream)),
         _ => Err(io::Error::other("another release of reach started it")),
     }
 }
@@ -121,7 +127,7 @@ pub struct Client {
 
 impl Client {
     pub fn attach(socket: PathBuf, revive: Revive) -> io::Result<Self> {
-        let (greeting, hold) = say_hello(&socket, true)?;
+        let (greeting, hold) = say_hello(&socket, Visit::Stays)?;
         Ok(Self { info: greeting.info, current: Mutex::new((socket, hold)), revive })
     }
 
@@ -131,7 +137,7 @@ impl Client {
             return Ok(stream);
         }
         let socket = (self.revive)().map_err(RunError::NotStarted)?;
-        let (greeting, hold) = say_hello(&socket, true).map_err(RunError::local)?;
+        let (greeting, hold) = say_hello(&socket, Visit::Stays).map_err(RunError::local)?;
         if greeting.info.target != self.info.target {
             return Err(RunError::local("the session's name now belongs to another target"));
         }
@@ -147,6 +153,7 @@ impl Runner for Client {
         let fds: Vec<_> = fds.into_iter().flatten().map(AsFd::as_fd).collect();
         wire::send(&stream, &Request::Run(job.clone()), &fds).map_err(RunError::local)?;
         drop(streams);
+        tracing::debug!("handed a job to the session");
         let hang_up = Arc::downgrade(&stream);
         cancel.on_cancel(move || {
             drop(hang_up.upgrade().map(|stream| stream.shutdown(Shutdown::Both)))

@@ -1,40 +1,20 @@
 //! Messages between reach's own processes: a length, JSON, and perhaps file descriptors.
 
-use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use reach_transport::Job;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
 };
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 const LONGEST_MESSAGE: u32 = 64 << 20;
 
-/// From the shim, with its stdout and stderr attached.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ShellRequest {
-    pub line: OsString,
-    pub cwd: OsString,
-    pub env: Vec<(String, String)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum ShellReply {
-    /// Only without a target: run this yourself, and answer with its `Finished`.
-    Spawn(Job),
-    Exit {
-        status: u8,
-        message: String,
-    },
-}
-
-pub(crate) fn send(
+pub fn send(
     mut socket: &UnixStream,
     message: &impl Serialize,
     fds: &[BorrowedFd],
@@ -53,9 +33,7 @@ pub(crate) fn send(
     socket.write_all(&bytes[sent..])
 }
 
-pub(crate) fn receive<T: DeserializeOwned>(
-    mut socket: &UnixStream,
-) -> io::Result<(T, Vec<OwnedFd>)> {
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     #[cfg(target_os = "linux")]
     let flags = RecvFlags::CMSG_CLOEXEC;
     #[cfg(not(target_os = "linux"))]

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
+use reach_base::env::TMPDIR;
 use reach_transport::{Cancel, Facts, Finished, Job, Route, RunError, Runner, Streams, lock};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -32,7 +33,7 @@ impl ThisMachine {
             kernel: text(system.release()),
             shell: shell(),
             home: home.canonicalize().unwrap_or(home),
-            tmpdir: std::env::var_os("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute()),
+            tmpdir: TMPDIR.path().filter(|path| path.is_absolute()),
             ..Facts::default()
         };
         let route = Route { backend: "local".to_owned(), reason: "there is no target".to_owned() };
@@ -46,8 +47,8 @@ impl ThisMachine {
     }
 }
 
-/// The shell that Kimi would have chosen by itself.
-fn shell() -> PathBuf {
+/// bash where there is one, as agents expect.
+pub fn shell() -> PathBuf {
     let candidates = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"].map(PathBuf::from);
     candidates.into_iter().find(|path| path.is_file()).unwrap_or_else(|| "/bin/sh".into())
 }
@@ -70,10 +71,13 @@ impl Runner for ThisMachine {
     }
 }
 
-/// Runs a job on the shim's own streams, and passes on the signals that the shim gets.
-pub(crate) fn run_in_place(job: &Job) -> Finished {
+/// Runs a job on this process's own streams, and passes on the signals that it gets. `adjust` may
+/// change the job's environment.
+pub fn run_in_place(job: &Job, adjust: impl FnOnce(&mut Command)) -> Finished {
     let signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM]);
-    run(job, command(job), &mut io::stderr(), |child| {
+    let mut command = command(job);
+    adjust(&mut command);
+    run(job, command, &mut io::stderr(), |child| {
         let Ok(mut signals) = signals else { return };
         std::thread::spawn(move || {
             for number in signals.forever() {
@@ -88,15 +92,6 @@ fn command(job: &Job) -> Command {
         Command::new(job.argv.first().map_or("".as_ref(), |program| program.as_os_str()));
     command.args(job.argv.iter().skip(1)).envs(job.env.iter().cloned());
     command.current_dir(&job.cwd).env("PWD", &job.cwd);
-    // Kimi sets SHELL to the shim, which `configure` and the like would then record and call.
-    if std::env::var_os("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("reach-shim")) {
-        command.env("SHELL", shell());
-    }
-    if std::env::var_os("NODE_COMPILE_CACHE")
-        .is_some_and(|cache| Path::new(&cache).ends_with(crate::COMPILE_CACHE))
-    {
-        command.env_remove("NODE_COMPILE_CACHE");
-    }
     command
 }
 

@@ -7,27 +7,28 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use reach_shim::{Connection, Info, Machine};
+use reach_broker::{Arming, Connection, Info, Machine};
 use reach_transport::{Address, Cancel, Finished, Job, Options, RunError, Runner, Streams, Target};
 
 use crate::Scratch;
 
 /// Its workspace is called `near`, but is really `away`. So a tool that slips past reach finds the
 /// local canaries in `near`.
-pub(crate) struct StandIn {
+pub(crate) struct FakeTarget {
     connection: Connection,
     info: Info,
     pub near: PathBuf,
     pub away: PathBuf,
 }
 
-impl StandIn {
+impl FakeTarget {
     pub fn start(scratch: &Scratch) -> Result<Self> {
         let (near, away) = (scratch.root.join("near"), scratch.root.join("away"));
         fs_err::create_dir_all(&near)?;
         fs_err::create_dir(&away)?;
-        let (path, home) = (std::env::var("PATH").unwrap_or_default(), scratch.root.display());
-        let launcher = [
+        let (path, home) =
+            (reach_base::env::PATH.text().unwrap_or_default(), scratch.root.display());
+        let via = [
             "env".into(),
             "-i".into(),
             "SHELL=/bin/sh".into(),
@@ -35,11 +36,15 @@ impl StandIn {
             format!("HOME={home}"),
         ];
         let target = Target {
-            address: Address::Via(launcher.into()),
+            address: Address::Via(via.into()),
             path: Some(away.to_string_lossy().into_owned()),
         };
-        let connection =
-            Connection::open(&target, Options::default(), reach_transport::random_token(), false)?;
+        let connection = Connection::open(
+            &target,
+            Options::default(),
+            reach_transport::random_token(),
+            Arming::WhenNeeded,
+        )?;
         let mut info = connection.info().clone();
         info.facts.workspace.clone_from(&near);
         Ok(Self { connection, info, near, away })
@@ -55,7 +60,7 @@ fn replace(bytes: &[u8], from: &OsStr, to: &OsStr) -> Vec<u8> {
     [&replaced, &bytes[copied..]].concat()
 }
 
-impl Runner for StandIn {
+impl Runner for FakeTarget {
     fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
         let (near, away) = (self.near.as_os_str(), self.away.as_os_str());
         let outward = |word: &OsStr| OsString::from_vec(replace(word.as_bytes(), near, away));
@@ -77,7 +82,7 @@ impl Runner for StandIn {
     }
 }
 
-impl Machine for StandIn {
+impl Machine for FakeTarget {
     fn info(&self) -> &Info {
         &self.info
     }

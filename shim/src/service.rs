@@ -6,15 +6,16 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use reach_broker::{Command, Executor, Outcome, Server, normalize, wire};
 use reach_transport::{Cancel, Finished, Job, RunError, Runner, Streams};
 
-use crate::wire::{self, ShellReply, ShellRequest};
-use crate::{Command, Executor, Outcome, Server, prefix};
+use crate::prefix;
+use crate::protocol::{ShellReply, ShellRequest};
 
 /// Dropping it cancels the commands that still run.
-pub struct Broker(Server);
+pub struct ShellService(Server);
 
-impl Broker {
+impl ShellService {
     /// `stand_in` is the local directory that stands for the workspace.
     pub fn start(executor: Arc<Executor>, stand_in: PathBuf) -> io::Result<Self> {
         // A shim that has gone needs no answer.
@@ -44,7 +45,7 @@ fn serve(executor: &Executor, stand_in: &Path, shim: &UnixStream) -> io::Result<
             answer(executor.run(executor.machine(), &command, job, streams, cancel))
         })
     } else {
-        let job = job(prefix::normalize(&here.join(directory.unwrap_or_default())));
+        let job = job(normalize(&here.join(directory.unwrap_or_default())));
         answer(executor.run(&InShim(shim), &command, job, streams, &Cancel::default()))
     }
 }

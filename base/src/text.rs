@@ -10,11 +10,15 @@ pub fn one_line(text: &str) -> String {
     escape(text, |_| false)
 }
 
+/// Control characters, and those that reorder the text around them.
+pub fn acts_on_a_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (character.is_control() || reorders) && !keep(character) {
+        if acts_on_a_terminal(character) && !keep(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

@@ -14,23 +14,15 @@ pub fn quote(word: &[u8]) -> Vec<u8> {
     quoted
 }
 
-/// Quotes a word without a line break in the result, for a worker, which sets `$reach_nl`.
-pub(crate) fn quote_on_one_line(word: &[u8]) -> Vec<u8> {
-    let lines: Vec<_> = word.split(|&byte| byte == b'\n').map(quote).collect();
-    lines.join(&b"\"$reach_nl\""[..])
+/// Quotes a word only if it needs that.
+pub fn word(bytes: &[u8]) -> Vec<u8> {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:,@%+".contains(byte);
+    if !bytes.is_empty() && bytes.iter().all(is_plain) { bytes.to_vec() } else { quote(bytes) }
 }
 
-/// Joins words into a command line, and quotes only those that need it.
+/// Joins words into a command line.
 pub fn join<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:,@%+".contains(byte);
-    let words: Vec<_> = words
-        .into_iter()
-        .map(|word| match !word.is_empty() && word.iter().all(is_plain) {
-            true => word.to_vec(),
-            false => quote(word),
-        })
-        .collect();
-    words.join(&b' ')
+    words.into_iter().map(word).collect::<Vec<_>>().join(&b' ')
 }
 
 /// Drops a script's comment lines and indentation, which need not travel.
@@ -40,7 +32,7 @@ pub fn compact(script: &str) -> String {
     code.join("\n")
 }
 
-pub(crate) fn is_variable_name(name: &[u8]) -> bool {
+pub fn is_variable_name(name: &[u8]) -> bool {
     name.first().is_some_and(|first| !first.is_ascii_digit())
         && name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
 }

@@ -2,14 +2,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use reach_transport::text::last_line;
+use reach_base::text::last_line;
 use reach_transport::{
     Address, Cancel, ConnectError, Facts, Finished, Job, Options, Remote, Route, RunError, Runner,
     Streams, Target,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::approval::absolute_path;
+use crate::absolute_path;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Info {
@@ -38,7 +38,7 @@ impl Info {
     /// The machine and the workspace's physical path, for people and for the log.
     pub fn label(&self) -> String {
         let path = self.facts.workspace.to_string_lossy().into_owned();
-        reach_transport::text::one_line(&match &self.target {
+        reach_base::text::one_line(&match &self.target {
             Some(target) => {
                 Target { address: target.address.clone(), path: Some(path) }.to_string()
             }
@@ -61,20 +61,36 @@ pub struct Connection {
     info: Info,
 }
 
+/// When the guard's script is put on the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arming {
+    /// The first command that needs it then takes no round trip for that.
+    AtLogin,
+    WhenNeeded,
+}
+
+impl From<bool> for Arming {
+    fn from(at_login: bool) -> Self {
+        if at_login { Self::AtLogin } else { Self::WhenNeeded }
+    }
+}
+
 impl Connection {
-    /// With `arm_guard`, the first destructive command needs no round trip of its own for that.
     pub fn open(
         target: &Target,
         options: Options,
         guard_name: String,
-        arm_guard: bool,
+        arming: impl Into<Arming>,
     ) -> Result<Self, ConnectError> {
         let remote = Remote::connect(
             target,
             &Options { farewell: reach_guard::disarm(&guard_name), ..options },
         )?;
         // A failure here comes up again, as a refusal, for the first command that needs the guard.
-        let guard_folder = arm_guard.then(|| arm(&remote, &guard_name).ok()?.ok()).flatten();
+        let guard_folder = match arming.into() {
+            Arming::AtLogin => arm(&remote, &guard_name).ok().and_then(Result::ok),
+            Arming::WhenNeeded => None,
+        };
         let (facts, route) = (remote.facts().clone(), remote.route().clone());
         Ok(Self {
             remote,

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use reach_base::text::one_line;
 use reach_transport::Job;
-use reach_transport::text::one_line;
 use serde::{Deserialize, Serialize};
 
 use crate::control::Answer;
 use crate::log::Entry;
-use crate::{Executor, Machine, normalize};
+use crate::{Executor, Machine, absolute_path};
 
 /// Paths are as they were typed, and so may start with `~` or at the workspace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,11 +30,6 @@ impl Approval {
     pub fn widens(&self) -> bool {
         matches!(self, Self::Allow { .. })
     }
-}
-
-/// Where a typed path lies on a machine with this home and workspace.
-pub fn absolute_path(path: &Path, home: &Path, workspace: &Path) -> PathBuf {
-    normalize(&path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| home.join(rest)))
 }
 
 /// The paths that the operator means on `machine`, and a warning for each that is in doubt.

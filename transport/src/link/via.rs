@@ -18,13 +18,13 @@ const BASIC_VARIABLES: &[&str] =
 const SHELLS: &[&str] = &["sh", "ash", "bash", "dash"];
 
 #[derive(Clone)]
-pub(super) struct Launcher {
+pub(super) struct Via {
     argv: Vec<String>,
     /// Engines and kubectl find their daemon and their login through the environment.
     needs_environment: bool,
 }
 
-impl Launcher {
+impl Via {
     /// `-i` keeps stdin open. `-t` is left out, since a terminal would merge and alter the streams.
     pub fn docker(container: &str) -> Self {
         Self::custom(&["docker", "exec", "-i", container, "sh"].map(str::to_owned))
@@ -54,10 +54,10 @@ impl Launcher {
         let mut command = Command::new(&self.argv[0]);
         command.args(&self.argv[1..]).env_clear();
         let mut local_names = OsString::new();
-        for (name, value) in std::env::vars_os() {
+        for (name, value) in reach_base::env::all() {
             let is_ours =
                 [b"KIMI_".as_slice(), b"REACH_"].iter().any(|p| name.as_bytes().starts_with(p));
-            if BASIC_VARIABLES.iter().any(|basic| name == *basic) {
+            if BASIC_VARIABLES.iter().any(|basic| name == basic) {
                 command.env(name, value);
             } else if self.needs_environment && !is_ours && is_variable_name(name.as_bytes()) {
                 local_names.extend([name.as_os_str(), " ".as_ref()]);
@@ -79,35 +79,32 @@ impl Launcher {
     }
 }
 
-impl Dialer for Launcher {
+impl Dialer for Via {
     fn dial(&self, _may_prompt: bool) -> Result<Arc<dyn Link>, ConnectError> {
-        Ok(Arc::new(LauncherLink { launcher: self.clone(), alive: AtomicBool::new(true) }))
+        Ok(Arc::new(ViaLink { via: self.clone(), alive: AtomicBool::new(true) }))
     }
 }
 
 /// There is no connection to share, so this only groups channels that would fail together.
-struct LauncherLink {
-    launcher: Launcher,
+struct ViaLink {
+    via: Via,
     alive: AtomicBool,
 }
 
-impl Link for LauncherLink {
+impl Link for ViaLink {
     fn open(&self) -> Result<Channel, OpenError> {
-        process::spawn_channel(self.launcher.command()).map_err(|error| {
-            let error = ConnectError::new(
-                ConnectErrorKind::Other,
-                &self.launcher.name(),
-                &error.to_string(),
-            );
-            OpenError::Failed(error.with_hint(format!(
-                "check that {} is installed and on PATH",
-                self.launcher.argv[0]
-            )))
+        process::spawn_channel(self.via.command()).map_err(|error| {
+            let error =
+                ConnectError::new(ConnectErrorKind::Other, &self.via.name(), &error.to_string());
+            OpenError::Failed(
+                error
+                    .with_hint(format!("check that {} is installed and on PATH", self.via.argv[0])),
+            )
         })
     }
 
     fn explain(&self, not_ready: &NotReady) -> OpenError {
-        let (name, said) = (self.launcher.name(), crate::text::last_line(&not_ready.noise));
+        let (name, said) = (self.via.name(), crate::text::last_line(&not_ready.noise));
         let names_sh =
             said.split(|c: char| !c.is_alphanumeric() && c != '.').any(|word| word == "sh");
         if not_ready.timed_out || names_sh {
@@ -134,7 +131,7 @@ impl Link for LauncherLink {
         Duration::from_secs(18)
     }
 
-    fn is_launcher(&self) -> bool {
+    fn is_via(&self) -> bool {
         true
     }
 }
@@ -145,12 +142,9 @@ mod tests {
 
     #[test]
     fn sh_is_appended_unless_the_launcher_ends_in_a_shell() {
-        let custom = |line| Launcher::custom(&shlex::split(line).unwrap()).argv.join(" ");
-        assert_eq!(Launcher::docker("web").argv.join(" "), "docker exec -i web sh");
-        assert_eq!(
-            Launcher::podman("dash").argv.join(" "),
-            "podman exec -i --detach-keys= dash sh"
-        );
+        let custom = |line| Via::custom(&shlex::split(line).unwrap()).argv.join(" ");
+        assert_eq!(Via::docker("web").argv.join(" "), "docker exec -i web sh");
+        assert_eq!(Via::podman("dash").argv.join(" "), "podman exec -i --detach-keys= dash sh");
         assert_eq!(custom("kubectl exec -i pod --"), "kubectl exec -i pod -- sh");
         assert_eq!(custom("chroot /jail /bin/sh"), "chroot /jail /bin/sh");
     }

@@ -1,0 +1,12 @@
+//! Shares one login between processes.
+//!
+//! A named [`Session`] has a record in reach's folder, and a background process that [`keep`]s its
+//! login and [`serve`]s it. Every other process uses it through a [`Client`].
+
+mod keeper;
+mod named;
+mod sharing;
+
+pub use keeper::keep;
+pub use named::{DEFAULT_NAME, Keeper, Login, Prompting, Record, Session, Settings, chosen_name};
+pub use sharing::{Client, Greeting, Revive, Usage, greet, serve};

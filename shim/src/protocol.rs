@@ -1,0 +1,24 @@
+//! What the shim and its service say to each other.
+
+use std::ffi::OsString;
+
+use reach_transport::Job;
+use serde::{Deserialize, Serialize};
+
+/// From the shim, with its stdout and stderr attached.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShellRequest {
+    pub line: OsString,
+    pub cwd: OsString,
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ShellReply {
+    /// Only without a target: run this yourself, and answer with its `Finished`.
+    Spawn(Job),
+    Exit {
+        status: u8,
+        message: String,
+    },
+}
