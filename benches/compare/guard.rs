@@ -22,19 +22,26 @@ pub fn measure(table: &mut Table) {
         in_turns(301, || time(&mut guarded.command(line)), || time(&mut plain.command(line)));
     table.extra("A harmless line", times, 1.0);
 
+    // Times a line on files that a checkpoint has already seen.
+    let on_files = |runs, (folders, each): (usize, usize), line: &str| {
+        let run = |reach: &reach_testkit::Wrapped| {
+            for folder in (0..folders).map(|n| user.project.join(format!("src/{n}"))) {
+                fs::create_dir_all(&folder).unwrap();
+                (0..each)
+                    .for_each(|n| fs::write(folder.join(format!("{n}.c")), "int x;\n").unwrap());
+            }
+            time(&mut reach.command("touch ready"));
+            time(&mut reach.command(line))
+        };
+        in_turns(runs, || run(&guarded), || run(&plain))
+    };
+    table.extra("`rm -r` of a 10,000-file tree", on_files(3, (100, 100), "rm -r src"), 30.0);
+    table.ratio("`rm` of 1,000 operands", on_files(7, (1, 1000), "rm src/0/*.c"), 3.0);
     for (measure, call) in [("`>`", "echo x > $f"), ("`rm`", "rm $f")] {
         for count in [1000, 4000] {
-            let run = |reach: &reach_testkit::Wrapped| {
-                fs::create_dir_all(user.project.join("many")).unwrap();
-                (0..count).for_each(|n| {
-                    fs::write(user.project.join(format!("many/{n}")), format!("{n}\n")).unwrap()
-                });
-                time(&mut reach.command("touch ready"));
-                time(&mut reach.command(format!("for f in many/*; do {call}; done")))
-                    / f64::from(count)
-            };
+            let times = on_files(3, (1, count), &format!("for f in src/0/*; do {call}; done"));
             let measure = format!("{measure} on existing files in a loop of {count}, each call");
-            table.extra(&measure, in_turns(3, || run(&guarded), || run(&plain)), 1.0);
+            table.extra(&measure, times.map(|total| total / count as f64), 1.0);
         }
     }
 
