@@ -76,3 +76,26 @@ fn the_hook_fails_closed() {
     user.write(".reach/config.toml", "nonsense");
     hook().feed(payload.as_bytes()).fails(2, "line 1");
 }
+
+#[test]
+fn printed_commands_work_as_printed_and_doubtful_paths_get_a_warning() {
+    let (server, user) = (Server::start(), user());
+    server.sh("mkdir ~/data ~/cache; echo precious > ~/data/x");
+    let target = user.knows(&server);
+    let launch = user.wrap(&[&target]);
+    let follow = |message: &str, verb: &str| {
+        let is_it = |piece: &&str| piece.starts_with("reach ") && piece.contains(verb);
+        let printed = message.split('`').skip(1).step_by(2).find(is_it).expect(message);
+        let script = format!("reach() {{ \"$0\" \"$@\"; }}; {printed}");
+        user.command("sh").args(["-c", &script]).arg(&user.reach).run().ok();
+    };
+    follow(&launch.run("rm ~/data/x").fails(2, "BLOCK_OUTSIDE").stderr, " allow ");
+    follow(&launch.run("rm ~/data/x").stderr, " undo ");
+    assert_eq!(server.sh("cat ~/data/x"), "precious\n");
+
+    let allow = |path: &str| user.run(&[&target, "allow", path]);
+    assert!(allow("/srv/nothing").stderr.contains("/srv/nothing does not exist there"));
+    let expanded = allow(user.home.join("cache").to_str().unwrap());
+    assert!(expanded.stderr.contains("write '~/cache' in quotes"), "{expanded:?}");
+    assert!(expanded.ok().contains("allowed /srv/home/cache"));
+}

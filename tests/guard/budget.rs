@@ -86,3 +86,25 @@ fn a_full_disk_still_lets_temp_files_and_output_go() {
     assert_eq!(ran.stdout, "9000\ndata\nfirst\n");
     assert_eq!(ran.stderr.matches("the disk is full").count(), 2, "{ran:?}");
 }
+
+#[test]
+fn a_write_that_runs_out_of_space_leaves_the_old_file_whole() {
+    let world = World::new();
+    let scripts = [
+        include_str!("../../files/src/remote/common.sh"),
+        include_str!("../../files/src/remote/write.sh"),
+        "write_file \"$1\" \"$PWD/$2\" 3000000 '' '' ''",
+    ];
+    let write = world.save(scripts.concat().as_bytes());
+    // The file with two names is written in place, from a staged copy that does fit.
+    let script = format!(
+        "echo old | tee alone > linked; ln linked twin
+         for how in 'replace alone' 'replace linked' 'append linked'; do
+           ! head -c 3000000 /dev/zero | TMPDIR=/tmp sh {write} token gnu $how || exit 9
+         done
+         cat alone twin; ls -A | grep -v git"
+    );
+    let ran = on_a_disk_of(2, world, &script);
+    assert_eq!(ran.stdout, "old\nold\nalone\nlinked\ntwin\n");
+    assert_eq!(ran.stderr.matches("No space left").count(), 3, "{ran:?}");
+}
