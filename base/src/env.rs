@@ -1,16 +1,15 @@
 //! The environment variables that reach reads or sets. `docs/environment.md` is generated from here.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-static AT_START: LazyLock<BTreeMap<OsString, OsString>> =
+static AT_START: LazyLock<Vec<(OsString, OsString)>> =
     LazyLock::new(|| std::env::vars_os().collect());
 
 /// This process's whole environment, which is read once.
 pub fn all() -> impl Iterator<Item = (&'static OsString, &'static OsString)> {
-    AT_START.iter()
+    AT_START.iter().map(|(name, value)| (name, value))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +19,7 @@ pub struct Variable {
 
 impl Variable {
     pub fn value(self) -> Option<&'static OsStr> {
-        AT_START.get(OsStr::new(self.name)).map(OsString::as_os_str)
+        all().find(|(name, _)| *name == self.name).map(|(_, value)| value.as_os_str())
     }
 
     pub fn text(self) -> Option<String> {

@@ -102,9 +102,9 @@ impl Project {
         }
     }
 
-    /// A thousand real lines take too long in the largest workspace, so each line there edits ten files.
+    /// A thousand real lines take too long in a large workspace, so each line there edits several files.
     fn measure_the_store(&self, table: &mut Table, guarded: &Wrapped) {
-        let (before, each) = (self.store_megabytes(), if self.files > 10_000 { 10 } else { 1 });
+        let (before, each) = (self.store_megabytes(), self.files / 1000);
         for line in 0..1000 / each {
             let edit = |number: usize| format!("echo edit >> {}", Self::path(line * each + number));
             time(&mut guarded.command((0..each).map(edit).collect::<Vec<_>>().join("; ")));
@@ -162,7 +162,8 @@ pub fn measure(table: &mut Table) {
         project.measure_lines(table, &guarded);
         project.measure_the_store(table, &guarded);
         project.measure_going_back(table);
-        if files <= 10_000 {
+        // It reads only the journal, and this one has 1,000 entries.
+        if files == 1000 {
             project.measure_history(table);
         }
     }

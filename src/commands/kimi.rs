@@ -197,7 +197,9 @@ pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8>
     let open = (place.target.is_some() && conditions.files == Files::Deny)
         .then(|| place.open(Stay::OneCommand))
         .transpose()?;
-    let against = open.as_ref().map_or_else(|| "a fake target on this machine".to_owned(), |_| place.describe());
+    let against = open
+        .as_ref()
+        .map_or_else(|| "a fake target on this machine".to_owned(), |_| place.describe());
     note(format!(
         "verifying Kimi {} against {against}, with --files {}",
         kimi.version, conditions.files
