@@ -45,7 +45,8 @@ pub fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     let mut corrected = args.clone();
     corrected[first] = meant.clone().into();
     // `reach instal kimi` is a typo, but `reach logs exec -- ls` can only be about a host.
-    if parsed.is_ok() && parse_as_given(corrected, &names).is_err() {
+    let could_be_meant = parse_as_given(corrected, &names).is_ok_and(|cli| cli.target.is_none());
+    if parsed.is_ok() && !could_be_meant {
         return parsed;
     }
     let word = reach_base::text::one_line(&word);
