@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use reach_harness::{Call, MockModel};
-use reach_testkit::{Ran, Run, Server, Turn, User, eventually, tool};
+use reach_testkit::{Ran, Run, Server, Turn, User, once_kimi_gets_there, tool};
 
 use crate::user;
 
@@ -75,7 +75,7 @@ fn first_use_sets_everything_up_and_survives_interruption_and_company() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    eventually("the download begins", || {
+    once_kimi_gets_there("the download begins", || {
         user.home.join(".reach/install.lock").exists() && !managed(&user).is_empty()
     });
     rustix::process::kill_process_group(

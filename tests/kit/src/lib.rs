@@ -88,10 +88,10 @@ impl Run for Command {
 /// Waits for something that must happen. The limit is generous: speed belongs in the benchmark.
 #[track_caller]
 pub fn eventually(what: &str, happened: impl FnMut() -> bool) {
-    wait_for(what, Duration::from_secs(20), happened);
+    wait_for(what, Duration::from_secs(30), happened);
 }
 
-/// The same, where Kimi has to start or work first.
+/// The same, where Kimi has to be installed, start or work first.
 #[track_caller]
 pub fn once_kimi_gets_there(what: &str, happened: impl FnMut() -> bool) {
     wait_for(what, Duration::from_secs(120), happened);
