@@ -1,7 +1,7 @@
 //! The static pass. Nothing here runs a line.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -127,6 +127,12 @@ fn only_what_is_provable_refuses_with() {
     }
 }
 
+/// This thread's, so that a busy machine does not count as a search that explodes.
+fn processor_time() -> Duration {
+    let figures = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    Duration::from_nanos(figures.split(' ').next().unwrap().parse().unwrap())
+}
+
 #[test]
 fn limits_give_a_quick_refusal_and_anything_within_them_a_quick_plan() {
     let nest = |open: &str, close: &str, depth| {
@@ -149,14 +155,11 @@ fn limits_give_a_quick_refusal_and_anything_within_them_a_quick_plan() {
     let small_stack = std::thread::Builder::new().stack_size(2 << 20);
     let test = move || {
         let timed = |line: &str| {
-            let start = Instant::now();
+            let start = processor_time();
             let code = code(line);
             assert_ne!(code, "BLOCK_GUARD_FAILED", "the analysis panicked on {line:.40}");
-            assert!(
-                start.elapsed() < Duration::from_secs(5),
-                "{:?} for {line:.40}",
-                start.elapsed()
-            );
+            let used = processor_time() - start;
+            assert!(used < Duration::from_secs(5), "{used:?} for {line:.40}");
             code
         };
         for (open, close) in nests {

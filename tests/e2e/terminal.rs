@@ -118,8 +118,13 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.press("Enter");
     terminal.shows("Welcome");
 
-    terminal.press("@only");
-    terminal.shows("only-on-target.txt");
+    // Kimi sets up completion some time after its welcome, and does not go back to earlier keys.
+    once_kimi_gets_there("the target's file is offered", || {
+        terminal.press("C-u");
+        terminal.press("@only");
+        std::thread::sleep(Duration::from_secs(2));
+        terminal.screen().contains("only-on-target.txt")
+    });
     terminal.press("Tab");
     terminal.enter("fix it");
     terminal.shows("Approve");

@@ -180,10 +180,10 @@ impl<'a> Walker<'a, '_> {
     }
 
     pub fn probe(&mut self, command: Vec<Field>) {
-        let is_sweep = |field: &Field| {
+        let ends_in_bare_wildcard = |field: &Field| {
             field.has_wildcard() && (field.bytes == b"*" || field.bytes.ends_with(b"/*"))
         };
-        self.shared.findings.has_bare_wildcard |= command.iter().any(is_sweep);
+        self.shared.findings.has_bare_wildcard |= command.iter().any(ends_in_bare_wildcard);
         if self.context.skips_probes {
             return;
         }
