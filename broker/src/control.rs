@@ -3,7 +3,6 @@
 //! Each launch listens on a private socket, and has a record in `$REACH_HOME/launches`.
 
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{self, Approval};
-use crate::{Executor, Info, Server, agent_mark, wire};
+use crate::{Executor, Info, Server, agent_mark, store, wire};
 
 /// An approval looks at the target, which may have to be logged in to again.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
@@ -46,7 +45,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn start(reach_home: &Path, executor: Arc<Executor>) -> io::Result<Self> {
+    pub fn start(reach_home: &Path, executor: Arc<Executor>) -> anyhow::Result<Self> {
         let served = executor.clone();
         let server = Server::start(move |client| drop(serve(&served, client)))?;
         let running = Running {
@@ -54,9 +53,8 @@ impl Listener {
             operator_command: executor.operator_command(),
             socket: server.path().to_owned(),
         };
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder(reach_home))?;
         let record = folder(reach_home).join(format!("{}.json", reach_transport::random_token()));
-        fs_err::write(&record, serde_json::to_vec(&running)?)?;
+        store::save(&record, &running)?;
         Ok(Self { record, _server: server })
     }
 }
@@ -95,7 +93,7 @@ impl Running {
     pub fn all(reach_home: &Path) -> Vec<Self> {
         let records = fs_err::read_dir(folder(reach_home)).into_iter().flatten().flatten();
         let read = |record: fs_err::DirEntry| {
-            let running: Self = serde_json::from_slice(&fs_err::read(record.path()).ok()?).ok()?;
+            let running: Self = store::load(&record.path()).ok()??;
             if UnixStream::connect(&running.socket).is_err() {
                 let _ = fs_err::remove_file(record.path());
                 return None;

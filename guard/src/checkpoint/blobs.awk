@@ -14,8 +14,9 @@ function store_blobs(    path, count, bytes, hashes) {
   return ""
 }
 
+# Not with `sub`: mawk keeps each replacement in a list, and searches all of that on every call.
 function complete(path, blob) {
-  sub(/\?.*/, blob (path in meaning ? ":" meaning[path] : ""), new[path])
+  new[path] = substr(new[path], 1, index(new[path], "?") - 1) blob (path in meaning ? ":" meaning[path] : "")
 }
 
 # Git stops at a file that has vanished or keeps changing. That one stays unheld, and the rest go on.

@@ -2,7 +2,7 @@
 # Lists a root, and has record.awk keep what differs from the last listing.
 
 scan_root() {
-  local state="$store/roots$1/.state" day='' status directory
+  local state="$store/roots$1/.state" day='' status
   [ -d "$state" ] || mkdir -p "$state" || return
   [ ! -s "$state/uncovered" ] || IFS=' ' read -r day _ <"$state/uncovered"
   [ "$day" != "${id%%-*}" ] || return 0
