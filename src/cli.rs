@@ -12,6 +12,7 @@ use reach_transport::Transport;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::config::{Port, Reconnect, Variable};
 pub use parse::{parse, try_parse};
 
 /// Run Kimi Code on your machine, and its commands on another
@@ -47,7 +48,8 @@ pub struct Options {
     /// How to speak ssh [default: auto]
     #[arg(long, global = true, value_parser = one_of::<Transport>(["auto", "ssh2", "openssh"]))]
     pub transport: Option<Transport>,
-    /// Reach the target through this command, to which `sh` is appended. TARGET is then a path
+    /// Reach the target through this command, to which `sh` is appended. It runs on the ssh host
+    /// that TARGET names, or here if TARGET is a path
     #[arg(long, global = true, value_name = "LAUNCHER")]
     pub via: Option<String>,
     /// Deny Kimi's file tools, or let them act on the target [default: deny]
@@ -62,6 +64,18 @@ pub struct Options {
     /// Let force pushes and remote branch deletions through
     #[arg(long, global = true)]
     pub allow_force_push: bool,
+    /// How long a command outlives a broken link, as in 10m, or off [default: 1h for kimi, else off]
+    #[arg(long, global = true, value_name = "DURATION")]
+    pub reconnect: Option<Reconnect>,
+    /// Bring this port of the target to this machine's loopback
+    #[arg(long, global = true, value_name = "[LOCAL:]PORT")]
+    pub forward: Vec<Port>,
+    /// Let commands on the target use your ssh agent, the model's too
+    #[arg(long, global = true)]
+    pub forward_agent: bool,
+    /// Pass this variable to commands. Without a value, it has the one from this machine
+    #[arg(long, global = true, value_name = "NAME[=VALUE]")]
+    pub env: Vec<Variable>,
 }
 
 impl Options {
@@ -121,6 +135,25 @@ pub enum Command {
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         argv: Vec<OsString>,
+    },
+    /// Open a terminal in the workspace
+    #[command(after_help = "Example:\n  reach web:/srv/app shell")]
+    Shell,
+    /// Copy files and folders to or from the target, like `cp -Rp`
+    #[command(
+        override_usage = "reach [TARGET] cp SOURCE... DESTINATION",
+        after_help = "Examples:\n  reach web:/srv/app cp notes.txt assets :docs/\n  reach web:/srv/app cp :/var/log/app.log ."
+    )]
+    Cp {
+        /// A leading `:` marks the target's side, where a relative path starts at the workspace
+        #[arg(required = true, num_args = 2.., value_name = "PATH")]
+        paths: Vec<OsString>,
+    },
+    /// Bring a port of the target to this machine, in a launch or a session that is running
+    #[command(after_help = "Example:\n  reach web:/srv/app forward 8080:3000")]
+    Forward {
+        #[arg(value_name = "[LOCAL:]PORT")]
+        port: Port,
     },
     /// Log in once, and keep the connection in the background
     #[command(

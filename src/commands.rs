@@ -1,7 +1,9 @@
 //! One module for each family of commands. Each function returns the exit status.
 
 pub mod allow;
+pub mod copy;
 pub mod doctor;
+pub mod forward;
 pub mod guard;
 pub mod history;
 pub mod kimi;
@@ -9,3 +11,4 @@ pub mod log;
 pub mod manual;
 pub mod run;
 pub mod session;
+pub mod shell;

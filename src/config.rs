@@ -1,5 +1,7 @@
 //! `$REACH_HOME/config.toml`, and how its settings combine with a session's and with flags.
 
+mod values;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,15 +12,17 @@ use reach_broker::Folder;
 use reach_broker::session::{self, Login};
 use reach_launcher::Files;
 use reach_launcher::config::{error_at, read_text};
-use reach_transport::{Address, Target, Transport};
+use reach_transport::{Address, Extras, Forward, Target, Transport};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use crate::cli::{Options, Switch};
+pub use values::{Port, Reconnect, Variable};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
-    guard = \"off\", allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\" or idle_timeout = \"30m\"";
+    guard = \"off\", allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", \
+    reconnect = \"10m\", forward = [3000], forward_agent = true, env = [\"CI=1\"] or idle_timeout = \"30m\"";
 
 /// Whatever is `None` comes from the layer below.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +38,16 @@ pub struct Settings {
     trash_budget: Option<ByteSize>,
     #[serde(with = "humantime_serde")]
     idle_timeout: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reconnect: Option<Reconnect>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    forward: Vec<Port>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forward_agent: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    env: Vec<Variable>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    silence_ssh_settings: Vec<String>,
 }
 
 impl Settings {
@@ -44,11 +58,15 @@ impl Settings {
             allow_paths: Some(flags.allow_path.clone()).filter(|paths| !paths.is_empty()),
             allow_force_push: flags.allow_force_push.then_some(true),
             transport: flags.transport,
+            reconnect: flags.reconnect,
+            forward: flags.forward.clone(),
+            forward_agent: flags.forward_agent.then_some(true),
+            env: flags.env.clone(),
             ..Self::default()
         }
     }
 
-    /// Allowed paths add up. Anything else is replaced.
+    /// Lists add up. Anything else is replaced.
     pub fn over(self, below: Self) -> Self {
         Self {
             files: self.files.or(below.files),
@@ -59,6 +77,11 @@ impl Settings {
             trash_expiry_days: self.trash_expiry_days.or(below.trash_expiry_days),
             trash_budget: self.trash_budget.or(below.trash_budget),
             idle_timeout: self.idle_timeout.or(below.idle_timeout),
+            reconnect: self.reconnect.or(below.reconnect),
+            forward: add_up(self.forward, below.forward, |one, other| one.0.local == other.0.local),
+            forward_agent: self.forward_agent.or(below.forward_agent),
+            env: add_up(self.env, below.env, |one, other| one.name == other.name),
+            silence_ssh_settings: [below.silence_ssh_settings, self.silence_ssh_settings].concat(),
         }
     }
 
@@ -93,6 +116,53 @@ impl Settings {
     pub fn idle_timeout(&self) -> Duration {
         self.idle_timeout.unwrap_or(Duration::from_secs(4 * 3600))
     }
+
+    /// `None` leaves it to the command.
+    pub fn reconnect(&self) -> Option<Duration> {
+        self.reconnect.map(|reconnect| reconnect.0)
+    }
+
+    pub fn forwards(&self) -> Vec<Forward> {
+        self.forward.iter().map(|port| port.0.clone()).collect()
+    }
+
+    pub fn add_port(&mut self, port: &Port) {
+        *self = Self { forward: vec![port.clone()], ..Self::default() }.over(self.clone());
+    }
+
+    pub fn forwards_agent(&self) -> bool {
+        self.forward_agent == Some(true)
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.env
+    }
+
+    /// Whether the user has asked not to hear that this ssh setting is ignored.
+    pub fn silences(&self, setting: &str) -> bool {
+        self.silence_ssh_settings.iter().any(|name| name.eq_ignore_ascii_case(setting))
+    }
+
+    pub fn prefer(&mut self, transport: Transport) {
+        if self.transport() == Transport::Auto {
+            self.transport = Some(transport);
+        }
+    }
+
+    pub fn extras(&self, folder: &Folder) -> Extras {
+        let mut extras = Extras::default();
+        extras.reconnect = self.reconnect().unwrap_or_default();
+        extras.forwards_agent = self.forwards_agent();
+        extras.memory = Some(folder.path.join("needs-openssh"));
+        extras
+    }
+}
+
+/// An entry of `upper` takes the place of those below that it `replaces`.
+fn add_up<T>(upper: Vec<T>, mut below: Vec<T>, replaces: impl Fn(&T, &T) -> bool) -> Vec<T> {
+    below.retain(|old| !upper.iter().any(|new| replaces(new, old)));
+    below.extend(upper);
+    below
 }
 
 pub type Session = session::Session<Settings>;
@@ -108,6 +178,8 @@ impl session::Settings for Settings {
             transport: settings.transport(),
             arming: settings.guard_is_on().into(),
             idle_timeout: settings.idle_timeout(),
+            extras: settings.extras(folder),
+            forwards: settings.forwards(),
         })
     }
 }
@@ -158,11 +230,15 @@ pub fn specificity(pattern: &Target, target: &Target) -> Option<[bool; 3]> {
     };
     let by_path = part(path(pattern), path(target))?;
     match (&pattern.address, &target.address) {
-        (Address::Ssh(wanted), Address::Ssh(actual)) if wanted.host == actual.host => Some([
-            by_path,
-            part(wanted.user.as_ref(), actual.user.as_ref())?,
-            part(wanted.port, actual.port)?,
-        ]),
+        (Address::Ssh(wanted), Address::Ssh(actual) | Address::Beyond(actual, _))
+            if wanted.host == actual.host =>
+        {
+            Some([
+                by_path,
+                part(wanted.user.as_ref(), actual.user.as_ref())?,
+                part(wanted.port, actual.port)?,
+            ])
+        }
         (wanted, actual) => (wanted == actual).then_some([by_path, false, false]),
     }
 }

@@ -2,6 +2,7 @@
 
 mod allowed_paths;
 mod cli;
+mod comforts;
 mod commands;
 mod config;
 mod debug_log;
@@ -26,7 +27,9 @@ fn main() -> ExitCode {
 
 /// Returns the exit status.
 fn run(cli: Cli) -> Result<u8> {
-    use commands::{allow, doctor, guard, history, kimi, log, manual, run, session};
+    use commands::{
+        allow, copy, doctor, forward, guard, history, kimi, log, manual, run, session, shell,
+    };
     let layout = &Layout::from_environment()?;
     debug_log::start(&layout.folder(), &cli.command);
     if cli.options.weaken_the_guard() && !matches!(cli.command, Command::Guard(_)) {
@@ -43,6 +46,9 @@ fn run(cli: Cli) -> Result<u8> {
         Command::Uninstall { version, .. } => kimi::uninstall(layout, version.as_ref()),
         Command::Exec { argv } => run::exec(&place()?, argv),
         Command::Wrap { argv } => run::wrap(&place()?, argv),
+        Command::Shell => shell::run(&place()?),
+        Command::Cp { paths } => copy::run(&place()?, paths),
+        Command::Forward { port } => forward::run(&place()?, port),
         Command::Up { target, name } => {
             let name = name.as_ref().or(cli.options.session.as_ref());
             session::up(

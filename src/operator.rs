@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use reach_broker::approval::{self, Approval};
-use reach_broker::explain;
 use reach_broker::log::{Entry, Log};
+use reach_broker::outages::{self, OutageWatch};
 use reach_broker::{Executor, REFUSED};
+use reach_broker::{control, explain};
 use reach_guard::Policy;
 use reach_guard::history::{Extent, OnConflict, Request};
 use reach_launcher::{Layout, Operator, Reply, RewindOffer};
@@ -28,15 +29,31 @@ pub struct AtTheKeyboard {
     policy: Policy,
     /// The turns of the prompts that are still in the conversation.
     turns: Mutex<Vec<String>>,
+    outages: Mutex<OutageWatch>,
 }
 
 impl AtTheKeyboard {
     pub fn new(place: &Place, executor: Arc<Executor>) -> Self {
         let policy = place.policy(&executor.info().facts);
-        Self { layout: place.layout.clone(), executor, policy, turns: Mutex::default() }
+        Self {
+            layout: place.layout.clone(),
+            executor,
+            policy,
+            turns: Mutex::default(),
+            outages: Mutex::default(),
+        }
+    }
+
+    /// Kimi waits for each answer, and so must not be made to wait for a link.
+    fn require_a_link(&self) -> Result<()> {
+        match self.executor.machine().outage() {
+            Some(outage) => bail!("the link is down: {}", outages::describe(&outage)),
+            None => Ok(()),
+        }
     }
 
     fn past(&self) -> Result<Past<'_>> {
+        self.require_a_link()?;
         Past::new(&self.layout, &self.executor, self.policy.clone())
     }
 
@@ -50,15 +67,12 @@ impl AtTheKeyboard {
 
     fn carry_out(&self, cli: &Cli) -> Result<Reply> {
         self.check_target(cli)?;
-        let lines = |prefix: &str, lines: Vec<String>| {
-            lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
-        };
         match &cli.command {
             Command::Allow(request) => {
-                let answer = approval::carry_out(&self.executor, &Approval::from(request));
-                let (stdout, stderr) = (lines("", answer.lines), lines("reach: ", answer.warnings));
-                Ok(Reply { status: answer.is_refused.into(), stdout, stderr })
+                self.require_a_link()?;
+                Ok(reply(approval::carry_out(&self.executor, &Approval::from(request))))
             }
+            Command::Forward { port } => Ok(reply(control::forward(&self.executor, &port.0))),
             Command::Past(HistoryCommand::History { .. }) => {
                 let mut turns = self.past()?.turns()?;
                 let older = turns.drain(turns.len().min(MOST_TURNS_SHOWN)..).count();
@@ -74,7 +88,7 @@ impl AtTheKeyboard {
             }
             Command::Past(command) => self.ask(&Request::from(command)),
             _ => bail!(
-                "inside Kimi, reach answers allow, history, diff, undo, rewind and trash; run this one in another terminal"
+                "inside Kimi, reach answers allow, forward, history, diff, undo, rewind and trash; run this one in another terminal"
             ),
         }
     }
@@ -91,6 +105,14 @@ impl AtTheKeyboard {
         }
         Ok(())
     }
+}
+
+fn reply(answer: control::Answer) -> Reply {
+    let lines = |prefix: &str, lines: Vec<String>| {
+        lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
+    };
+    let (stdout, stderr) = (lines("", answer.lines), lines("reach: ", answer.warnings));
+    Reply { status: answer.is_refused.into(), stdout, stderr }
 }
 
 fn failure(error: anyhow::Error) -> Reply {
@@ -136,6 +158,10 @@ impl Operator for AtTheKeyboard {
         let (conflicts, extent) = (OnConflict::ChangeNothing, Extent::ForReal);
         self.ask(&Request::Rewind { id: Some(turn.to_owned()), conflicts, extent })
             .unwrap_or_else(failure)
+    }
+
+    fn news(&self) -> Option<String> {
+        lock(&self.outages).news(&self.executor)
     }
 
     fn answer(&self, line: &str) -> Option<Reply> {

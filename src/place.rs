@@ -2,28 +2,46 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use reach_base::{Error, env};
 use reach_broker::absolute_path;
 use reach_broker::approval::locate_paths;
 use reach_broker::log::Log;
-use reach_broker::{Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
+use reach_broker::{Arming, Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
 use reach_guard::{Context, Policy};
 use reach_launcher::{Files, Layout};
-use reach_transport::{Address, ConnectError, ConnectErrorKind, Facts, Job, Target};
+use reach_transport::{
+    Address, ConnectError, ConnectErrorKind, Extras, Facts, Job, Target, Transport,
+};
 
-use crate::allowed_paths;
 use crate::cli::Options;
 use crate::config::{Session, Settings, settings_for};
 use crate::output::note;
+use crate::{allowed_paths, comforts};
 
-/// How long a machine stays in use.
+const RECONNECT_FOR_KIMI: Duration = Duration::from_secs(3600);
+
+type Variables = Vec<(String, String)>;
+
+/// What a machine is opened for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stay {
+    /// One of reach's own, such as `undo`.
     OneCommand,
-    /// The guard is armed in advance, and the operator can allow things meanwhile.
+    Exec,
+    Shell,
+    Wrap,
+    /// Kimi's.
     Launch,
+}
+
+impl Stay {
+    /// The guard is then armed in advance, and the operator can allow things meanwhile.
+    fn lasts(self) -> bool {
+        matches!(self, Self::Wrap | Self::Launch)
+    }
 }
 
 /// Fails in a process that an agent's command has started.
@@ -45,7 +63,8 @@ pub struct Place {
     pub settings: Settings,
     /// Whether the command line itself gave the target.
     pub is_explicit: bool,
-    has_paths_from_flags: bool,
+    /// What the command line itself has set.
+    flags: Settings,
 }
 
 /// The target that the command line gives, if it does.
@@ -56,9 +75,12 @@ pub fn parse_target(text: Option<&str>, options: &Options) -> Result<Option<Targ
         None => None,
         Some(other) => match other.parse() {
             Ok(Target { address: Address::Local, path }) => path,
+            Ok(Target { address: Address::Ssh(host), path }) => {
+                return Ok(Some(Target::beyond(host, via, path)?));
+            }
             _ => {
-                let problem = "with --via, the launcher alone chooses the machine, so TARGET can only be a path";
-                let hint = "write it as in `reach /srv/app --via 'kubectl exec -i POD --' kimi`";
+                let problem = "with --via, TARGET can only be a path, or the ssh host on which the launcher runs";
+                let hint = "write it as in `reach web:/src --via 'docker exec -i app' kimi`";
                 return Err(Error::usage(problem).with_hint(hint).into());
             }
         },
@@ -70,13 +92,27 @@ impl Place {
     pub fn resolve(layout: &Layout, target: Option<&str>, options: &Options) -> Result<Self> {
         let folder = &layout.folder();
         let given = parse_target(target, options)?;
+        let flags = Settings::from_flags(options);
         let session = match (&given, options.session.as_deref()) {
             (Some(_), Some(_)) => {
                 return Err(Error::usage("give a TARGET or --session, and not both").into());
             }
-            (Some(target), None) => Session::running_for(folder, target, options.transport),
+            (Some(target), None) => {
+                let wanted = flags.clone().over(settings_for(folder, Some(target))?);
+                Session::running_for(folder, target, options.transport, wanted.forwards_agent())
+            }
             (None, name) => Session::selected(folder, name)?,
         };
+        if let Some(session) =
+            session.as_ref().filter(|it| options.forward_agent && !it.forwards_agent())
+        {
+            let problem = format!("session {} has logged in without your agent", session.name);
+            let hint = format!(
+                "run `reach up --name {} --forward-agent`, or name the TARGET",
+                session.name
+            );
+            return Err(Error::usage(problem).with_hint(hint).into());
+        }
         let target =
             given.clone().or(session.as_ref().map(|session| session.record.target.clone()));
         // A session that merely shares its login must not, say, turn the guard off.
@@ -84,7 +120,8 @@ impl Place {
             .as_ref()
             .filter(|_| given.is_none())
             .map(|session| session.record.settings.clone());
-        let settings = Settings::from_flags(options)
+        let settings = flags
+            .clone()
             .over(of_session.unwrap_or_default())
             .over(settings_for(folder, target.as_ref())?);
         Ok(Self {
@@ -93,7 +130,7 @@ impl Place {
             session,
             settings,
             is_explicit: given.is_some(),
-            has_paths_from_flags: !options.allow_path.is_empty(),
+            flags,
         })
     }
 
@@ -134,6 +171,15 @@ impl Place {
                 });
                 path.into_iter().chain(["--via".to_owned(), via]).collect()
             }
+            Some(Target { address: Address::Beyond(host, via), path }) => {
+                let on_the_host =
+                    Target { address: Address::Ssh(host.clone()), path: path.clone() };
+                vec![
+                    on_the_host.to_string(),
+                    "--via".to_owned(),
+                    shell_text(via.iter().map(String::as_str)),
+                ]
+            }
             Some(target) => vec![target.to_string()],
         };
         shell_text(["reach"].into_iter().chain(words.iter().map(String::as_str)))
@@ -142,7 +188,7 @@ impl Place {
     pub fn context(&self, stay: Stay) -> Context {
         let mut context = Context::default();
         context.operator_command = self.operator_command();
-        context.can_allow = stay == Stay::Launch;
+        context.can_allow = stay.lasts();
         context.budget_bytes = self.settings.trash_budget_bytes();
         context
     }
@@ -187,47 +233,98 @@ impl Place {
         Ok((open, parent.join(name)))
     }
 
+    /// For a terminal and for bulk data, which OpenSSH carries better. A session's login stays as it is.
+    pub fn through_openssh(&self) -> Self {
+        let mut place = self.clone();
+        place.settings.prefer(Transport::Openssh);
+        place
+    }
+
+    pub fn login_options(&self) -> reach_transport::Options {
+        let of_session = self.session.as_ref().map(|session| session.record.ssh_config.clone());
+        reach_transport::Options {
+            transport: self.settings.transport(),
+            ssh_config: of_session.unwrap_or_else(|| self.layout.ssh_config.clone()),
+            may_prompt: true,
+            ..Default::default()
+        }
+    }
+
+    pub fn extras(&self, stay: Stay) -> Extras {
+        let mut extras = self.settings.extras(&self.layout.folder());
+        extras.is_brief = !stay.lasts();
+        if stay == Stay::Launch {
+            extras.reconnect = self.settings.reconnect().unwrap_or(RECONNECT_FOR_KIMI);
+        }
+        extras
+    }
+
     /// Logs in, which may prompt.
     pub fn open(&self, stay: Stay) -> Result<Open> {
-        let machine: Arc<dyn Machine> = match (&self.session, &self.target) {
-            (Some(session), _) => Arc::new(session.attach()?),
-            (None, None) => Arc::new(ThisMachine::new(Path::new("."))?),
-            (None, Some(target)) => {
-                let options = reach_transport::Options {
-                    transport: self.settings.transport(),
-                    ssh_config: self.layout.ssh_config.clone(),
-                    may_prompt: true,
-                    ..Default::default()
-                };
-                let arm_guard = stay == Stay::Launch && self.settings.guard_is_on();
-                Arc::new(Connection::open(
-                    target,
-                    options,
-                    reach_transport::random_token(),
-                    arm_guard,
-                )?)
-            }
-        };
-        let mut policy = self.settings.guard_is_on().then(|| self.policy(&machine.info().facts));
-        if let Some(policy) = &mut policy {
-            // One command is not worth a round trip for paths that were there the last time.
-            if stay == Stay::Launch || self.has_paths_from_flags {
-                let (paths, warnings) = locate_paths(&*machine, self.settings.allow_paths());
-                policy.allow_paths = paths;
-                warnings.iter().for_each(|warning| note(format!("the allowed path {warning}")));
-            }
-            allowed_paths::remember(&self.layout, &machine.info().label(), &policy.allow_paths)?;
-        }
-        let mut executor = Executor::new(machine, policy);
+        let (machine, mut kept_variables) = self.connect(stay)?;
+        let policy = self.settings.guard_is_on().then(|| self.checked_policy(&*machine, stay));
+        let mut executor = Executor::new(machine, policy.transpose()?);
         *executor.state() = LaunchState::new(self.context(stay));
         executor.log = Some(Log::new(&self.layout.reach_home));
-        executor.tells_news = stay == Stay::Launch;
-        executor.login_hint = match (&self.session, self.target.as_ref().map(|target| &target.address)) {
-            (Some(session), _) => format!("logging in again needs the operator: run `reach up --name {}` in another terminal", session.name),
-            (None, Some(Address::Ssh(_))) => "logging in again needs the operator: quit, and start the same `reach … kimi` with `--continue`".to_owned(),
-            _ => String::new(),
+        executor.tells_news = stay.lasts();
+        executor.login_hint = self.login_hint(stay);
+        if stay == Stay::OneCommand {
+            return Ok(Open(Arc::new(executor)));
+        }
+        // A session that merely shares its login has no say, and a flag means this shell's value.
+        let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
+        kept_variables.retain(|(name, _)| !self.is_explicit && !is_flag(name));
+        executor.env = comforts::values(self.settings.variables(), &kept_variables);
+        let open = Open(Arc::new(executor));
+        comforts::remark_on(open.0.machine(), &self.settings);
+        comforts::open_for_this_process(&open.0, &self.flags.forwards(), &self.settings)?;
+        Ok(open)
+    }
+
+    /// Also gives the variables that a session holds.
+    fn connect(&self, stay: Stay) -> Result<(Arc<dyn Machine>, Variables)> {
+        let extras = self.extras(stay);
+        Ok(match (&self.session, &self.target) {
+            (Some(session), _) => {
+                let client = session.attach(extras.reconnect)?;
+                let variables = client.variables().to_vec();
+                (Arc::new(client), variables)
+            }
+            (None, None) => (Arc::new(ThisMachine::new(Path::new("."))?), Vec::new()),
+            (None, Some(target)) => {
+                let arming = Arming::from(stay.lasts() && self.settings.guard_is_on());
+                let (options, name) = (self.login_options(), reach_transport::random_token());
+                (
+                    Arc::new(Connection::open_with(target, options, &extras, name, arming)?),
+                    Vec::new(),
+                )
+            }
+        })
+    }
+
+    fn checked_policy(&self, machine: &dyn Machine, stay: Stay) -> Result<Policy> {
+        let mut policy = self.policy(&machine.info().facts);
+        // One command is not worth a round trip for paths that were there the last time.
+        if stay.lasts() || !self.flags.allow_paths().is_empty() {
+            let (paths, warnings) = locate_paths(machine, self.settings.allow_paths());
+            policy.allow_paths = paths;
+            warnings.iter().for_each(|warning| note(format!("the allowed path {warning}")));
+        }
+        allowed_paths::remember(&self.layout, &machine.info().label(), &policy.allow_paths)?;
+        Ok(policy)
+    }
+
+    fn login_hint(&self, stay: Stay) -> String {
+        let is_ssh = self.target.as_ref().is_some_and(|target| target.address.ssh().is_some());
+        let remedy = match &self.session {
+            Some(session) => format!("run `reach up --name {}` in another terminal", session.name),
+            None if !is_ssh => return String::new(),
+            None if self.extras(stay).reconnect.is_zero() => {
+                "quit, and start the same `reach … kimi` with `--continue`".to_owned()
+            }
+            None => format!("run `{} up` in another terminal", self.operator_command()),
         };
-        Ok(Open(Arc::new(executor)))
+        format!("logging in again needs the operator: {remedy}")
     }
 
     pub fn policy(&self, facts: &Facts) -> Policy {

@@ -1,25 +1,36 @@
-//! Lets another reach talk to the launches that are running: to allow things, and to bring news.
+//! Lets another reach talk to the launches that are running: to allow things, open ports, lend a login
+//! and bring news.
 //!
 //! Each launch listens on a private socket, and has a record in `$REACH_HOME/launches`.
 
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use reach_transport::{Forward, Loan, Outage};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{self, Approval};
-use crate::{Executor, Info, Server, agent_mark, store, wire};
+use crate::{Executor, Info, Server, agent_mark, ports, store, wire};
 
 /// An approval looks at the target, which may have to be logged in to again.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
+/// A launch that was suspended with Ctrl-Z does not answer at all.
+const GLANCE_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 enum Request {
     Approve(Approval),
     TellModel(String),
+    Forward(Forward),
+    /// Answered with the [`Outage`], if there is one.
+    Health,
+    /// A control socket, with its lease attached.
+    Adopt(PathBuf),
 }
 
 /// A launch's words for the operator.
@@ -28,6 +39,22 @@ pub struct Answer {
     pub lines: Vec<String>,
     pub warnings: Vec<String>,
     pub is_refused: bool,
+}
+
+impl Answer {
+    fn refusal(reason: impl ToString) -> Self {
+        Self { warnings: vec![reason.to_string()], is_refused: true, ..Self::default() }
+    }
+}
+
+/// Opens a port for a running launch, and tells its model.
+pub fn forward(executor: &Executor, forward: &Forward) -> Answer {
+    if let Err(error) = executor.ports().add(forward) {
+        return Answer::refusal(error);
+    }
+    executor.state().tell_model(ports::news(forward));
+    let warnings = ports::cautions(executor.machine());
+    Answer { lines: vec![forward.to_string()], warnings, is_refused: false }
 }
 
 /// A launch, as others find it.
@@ -70,19 +97,22 @@ fn folder(reach_home: &Path) -> PathBuf {
 }
 
 fn serve(executor: &Executor, client: &UnixStream) -> io::Result<()> {
-    let (request, _) = wire::receive(client)?;
+    let (request, mut fds) = wire::receive(client)?;
     let answer = match request {
         Request::Approve(approval) if approval.widens() && agent_mark::is_on_peer(client) => {
-            Answer {
-                warnings: vec![agent_mark::REFUSAL.to_owned()],
-                is_refused: true,
-                ..Answer::default()
-            }
+            Answer::refusal(agent_mark::REFUSAL)
         }
         Request::Approve(approval) => approval::carry_out(executor, &approval),
         Request::TellModel(text) => {
             executor.state().tell_model(text);
             Answer::default()
+        }
+        Request::Forward(wanted) => forward(executor, &wanted),
+        Request::Health => return wire::send(client, &executor.machine().outage(), &[]),
+        Request::Adopt(socket) => {
+            let lease = fds.pop().ok_or(io::ErrorKind::InvalidInput)?;
+            let adopted = executor.machine().adopt(Loan { socket, lease });
+            adopted.map_or_else(Answer::refusal, |()| Answer::default())
         }
     };
     wire::send(client, &answer, &[])
@@ -104,17 +134,38 @@ impl Running {
     }
 
     pub fn approve(&self, approval: &Approval) -> io::Result<Answer> {
-        self.ask(&Request::Approve(approval.clone()))
+        self.ask(&Request::Approve(approval.clone()), &[])
     }
 
     pub fn tell_model(&self, text: &str) -> io::Result<()> {
-        self.ask(&Request::TellModel(text.to_owned())).map(drop)
+        self.ask::<Answer>(&Request::TellModel(text.to_owned()), &[]).map(drop)
     }
 
-    fn ask(&self, request: &Request) -> io::Result<Answer> {
+    pub fn forward(&self, forward: &Forward) -> io::Result<Answer> {
+        self.ask(&Request::Forward(forward.clone()), &[])
+    }
+
+    pub fn outage(&self) -> Option<Outage> {
+        self.ask_within(GLANCE_LIMIT, &Request::Health, &[]).ok()?
+    }
+
+    pub fn lend(&self, loan: Loan) -> io::Result<Answer> {
+        self.ask(&Request::Adopt(loan.socket), &[loan.lease.as_fd()])
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: &Request, fds: &[BorrowedFd]) -> io::Result<T> {
+        self.ask_within(ANSWER_LIMIT, request, fds)
+    }
+
+    fn ask_within<T: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        request: &Request,
+        fds: &[BorrowedFd],
+    ) -> io::Result<T> {
         let socket = UnixStream::connect(&self.socket)?;
-        socket.set_read_timeout(Some(ANSWER_LIMIT))?;
-        wire::send(&socket, request, &[])?;
+        socket.set_read_timeout(Some(limit))?;
+        wire::send(&socket, request, fds)?;
         Ok(wire::receive(&socket)?.0)
     }
 }

@@ -11,10 +11,13 @@ use reach_base::text::one_line;
 use reach_base::{Error, ErrorKind, shell};
 use reach_guard::checkpoint::{self, Occasion};
 use reach_guard::{Armed, Context, Plan, Policy, Refusal, Report, UNARMED};
-use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
+use reach_transport::{
+    Cancel, ConnectErrorKind, Facts, Finished, Job, RunError, Runner, Streams, lock,
+};
 use tracing::{debug, debug_span};
 
 use crate::log::{Entry, Log};
+use crate::ports::Ports;
 use crate::{Info, LaunchState, Machine, REFUSED, machine};
 
 const CANCELLED: u8 = 128 + 15;
@@ -48,6 +51,9 @@ pub struct Executor {
     state: Mutex<LaunchState>,
     gaps: OnceLock<Vec<String>>,
     activity: AtomicU64,
+    ports: Ports,
+    /// The words that go before each command, to give it the login's functions.
+    through: Vec<OsString>,
     pub log: Option<Log>,
     /// How the operator can log in again, for when that needs a prompt.
     pub login_hint: String,
@@ -63,6 +69,8 @@ impl Executor {
         let (activity, login_hint) = (AtomicU64::new(0), String::new());
         let state = Mutex::new(LaunchState::new(Context::default()));
         Self {
+            ports: Ports::new(machine.clone(), Arc::default()),
+            through: giving_functions(machine.details().functions),
             machine,
             policy,
             guard_folder,
@@ -78,6 +86,10 @@ impl Executor {
 
     pub fn state(&self) -> MutexGuard<'_, LaunchState> {
         lock(&self.state)
+    }
+
+    pub fn ports(&self) -> &Ports {
+        &self.ports
     }
 
     pub fn operator_command(&self) -> String {
@@ -154,18 +166,9 @@ impl Executor {
             Command::Argv(argv) => {
                 (shell::join(argv.iter().map(|word| word.as_bytes())), argv.to_vec())
             }
-            Command::Line(line) => {
-                let (facts, text) = (&self.info().facts, OsString::from_vec(line.to_vec()));
-                let argv = [
-                    facts.shell.clone().into(),
-                    "-c".into(),
-                    "--".into(),
-                    text,
-                    facts.shell_name().into(),
-                ];
-                (line.to_vec(), argv.into())
-            }
+            Command::Line(line) => (line.to_vec(), in_the_shell(&self.info().facts, line)),
         };
+        let argv = [self.through.clone(), argv].concat();
         let job = Job { argv, env: [job.env, self.env.clone()].concat(), ..job };
         let number = self.activity.fetch_add(1, Ordering::SeqCst);
         let _span = debug_span!("command", number).entered();
@@ -199,14 +202,18 @@ impl Executor {
         let ran = |status, report| Outcome { status, message: String::new(), report };
         let started = Instant::now();
         let plan = self.policy.as_ref().map(|policy| {
-            let (policy, context) = self.state().apply(policy);
+            let (policy, mut context) = self.state().apply(policy);
+            context.through.clone_from(&self.through);
             reach_guard::plan_in(&context, line, &job.cwd, &policy)
         });
         debug!(bytes = line.len(), plan = name_of(plan.as_ref()), took = ?started.elapsed(), "the guard read the line");
         let guarded = match plan {
-            None => return Ok(ran(runner.run(job, streams, cancel)?.status, None)),
+            None => return Ok(ran(runner.run_for_reading(job, streams, cancel)?.status, None)),
             Some(Plan::Untouched) => {
-                return Ok(ran(runner.run(job, streams, cancel)?.status, Some(Report::harmless())));
+                return Ok(ran(
+                    runner.run_for_reading(job, streams, cancel)?.status,
+                    Some(Report::harmless()),
+                ));
             }
             Some(Plan::Refuse(refusal)) => return Ok(refusal.into()),
             Some(Plan::Guarded(guarded)) => guarded,
@@ -221,7 +228,7 @@ impl Executor {
                 reports: true,
                 ..job.clone()
             };
-            runner.run(&job, duplicate(&streams).map_err(RunError::local)?, cancel)
+            runner.run_for_reading(&job, duplicate(&streams).map_err(RunError::local)?, cancel)
         })?;
         Ok(finished.map_or_else(Outcome::from, |finished| {
             ran(finished.status, Report::parse(&finished.report))
@@ -305,6 +312,20 @@ impl Executor {
         }
         self.machine.close();
     }
+}
+
+/// FreeBSD's `sh` would take a `--` for the command, so a space keeps a line from being an option.
+fn in_the_shell(facts: &Facts, line: &[u8]) -> Vec<OsString> {
+    let space = if line.starts_with(b"-") || line.starts_with(b"+") { &b" "[..] } else { b"" };
+    let text = OsString::from_vec([space, line].concat());
+    vec![facts.shell.clone().into(), "-c".into(), text, facts.shell_name().into()]
+}
+
+fn giving_functions(mut functions: Vec<OsString>) -> Vec<OsString> {
+    if !functions.is_empty() {
+        functions.insert(0, "env".into());
+    }
+    functions
 }
 
 fn name_of(plan: Option<&Plan>) -> &'static str {

@@ -1,11 +1,13 @@
 use std::ffi::OsStr;
+use std::io;
+use std::net::TcpStream;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use reach_base::text::last_line;
 use reach_transport::{
-    Address, Cancel, ConnectError, Facts, Finished, Job, Options, Remote, Route, RunError, Runner,
-    Streams, Target,
+    Address, Cancel, ConnectError, ConnectErrorKind, Details, Extras, Facts, Finished, Forward,
+    Job, Loan, Options, Outage, Remote, Route, RunError, Runner, Streams, Target,
 };
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +55,42 @@ pub trait Machine: Runner {
 
     /// Tidies up and hangs up, even while other threads still hold this machine.
     fn close(&self) {}
+
+    fn details(&self) -> Details {
+        Details::default()
+    }
+
+    fn is_connected(&self) -> bool {
+        true
+    }
+
+    fn outage(&self) -> Option<Outage> {
+        None
+    }
+
+    /// OpenSSH's control socket, if the login has one.
+    fn control_socket(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// Ends an outage with a login that another process has made.
+    fn adopt(&self, _loan: Loan) -> Result<(), ConnectError> {
+        Err(ConnectError::new(ConnectErrorKind::Config, &self.info().label(), "it has no login"))
+    }
+
+    /// The ports that another process holds open for this machine.
+    fn ports(&self) -> Vec<Forward> {
+        Vec::new()
+    }
+
+    /// Carries one connection to a port of the target, until it ends.
+    fn tunnel(&self, _near: &TcpStream, _forward: &Forward) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn refuses_tunnels(&self) -> bool {
+        false
+    }
 }
 
 /// A target that this process is logged in to.
@@ -82,12 +120,20 @@ impl Connection {
         guard_name: String,
         arming: impl Into<Arming>,
     ) -> Result<Self, ConnectError> {
-        let remote = Remote::connect(
-            target,
-            &Options { farewell: reach_guard::disarm(&guard_name), ..options },
-        )?;
+        Self::open_with(target, options, &Extras::default(), guard_name, arming.into())
+    }
+
+    pub fn open_with(
+        target: &Target,
+        options: Options,
+        extras: &Extras,
+        guard_name: String,
+        arming: Arming,
+    ) -> Result<Self, ConnectError> {
+        let options = Options { farewell: reach_guard::disarm(&guard_name), ..options };
+        let remote = Remote::connect_with(target, &options, extras)?;
         // A failure here comes up again, as a refusal, for the first command that needs the guard.
-        let guard_folder = match arming.into() {
+        let guard_folder = match arming {
             Arming::AtLogin => arm(&remote, &guard_name).ok().and_then(Result::ok),
             Arming::WhenNeeded => None,
         };
@@ -101,11 +147,24 @@ impl Connection {
     pub fn is_connected(&self) -> bool {
         self.remote.is_connected()
     }
+
+    pub(crate) fn remote(&self) -> &Remote {
+        &self.remote
+    }
 }
 
 impl Runner for Connection {
     fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
         self.remote.run(job, streams, cancel)
+    }
+
+    fn run_for_reading(
+        &self,
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Finished, RunError> {
+        self.remote.run_for_reading(job, streams, cancel)
     }
 }
 
@@ -116,6 +175,34 @@ impl Machine for Connection {
 
     fn close(&self) {
         self.remote.close();
+    }
+
+    fn details(&self) -> Details {
+        self.remote.details()
+    }
+
+    fn is_connected(&self) -> bool {
+        self.remote.is_connected()
+    }
+
+    fn outage(&self) -> Option<Outage> {
+        self.remote.outage()
+    }
+
+    fn control_socket(&self) -> Option<PathBuf> {
+        self.remote.control_socket()
+    }
+
+    fn adopt(&self, loan: Loan) -> Result<(), ConnectError> {
+        self.remote.adopt(loan)
+    }
+
+    fn tunnel(&self, near: &TcpStream, forward: &Forward) -> io::Result<()> {
+        self.remote.tunnel(near, forward)
+    }
+
+    fn refuses_tunnels(&self) -> bool {
+        self.remote.refuses_tunnels()
     }
 }
 

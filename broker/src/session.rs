@@ -3,10 +3,12 @@
 //! A named [`Session`] has a record in reach's folder, and a background process that [`keep`]s its
 //! login and [`serve`]s it. Every other process uses it through a [`Client`].
 
+mod client;
 mod keeper;
 mod named;
 mod sharing;
 
+pub use client::{Client, Revive, greet};
 pub use keeper::keep;
 pub use named::{DEFAULT_NAME, Keeper, Login, Prompting, Record, Session, Settings, chosen_name};
-pub use sharing::{Client, Greeting, Revive, Usage, greet, serve};
+pub use sharing::{Greeting, Usage, serve};

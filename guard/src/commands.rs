@@ -62,6 +62,17 @@ pub struct AroundWrite {
     pub after: Vec<OsString>,
 }
 
+/// For `reach cp`, whose arguments are `summary`. After the id of the process, `before` takes a
+/// file that lists the paths to be replaced, one on each line.
+pub fn around_copy(armed: &Armed, context: &Context, summary: &[u8]) -> AroundWrite {
+    let summary = [b"reach cp ", summary].concat();
+    let settings = Settings::new(&armed.policy, context, "write", &summary);
+    AroundWrite {
+        before: runtime::armed(armed, &settings, "guard_copy", &[]),
+        after: runtime::armed(armed, &settings, "guard_written", &[settings.id.as_bytes()]),
+    }
+}
+
 /// `verb` is what the history calls the change.
 pub fn around_write(armed: &Armed, context: &Context, verb: &str, path: &Path) -> AroundWrite {
     let path = path.as_os_str().as_bytes();

@@ -18,6 +18,8 @@ pub struct Context {
     pub can_allow: bool,
     /// For the trash and the checkpoints together. The default depends on the file system.
     pub budget_bytes: Option<u64>,
+    /// The words that start a rewritten line's shell, such as `env` and variables.
+    pub through: Vec<std::ffi::OsString>,
 }
 
 impl Default for Context {
@@ -29,6 +31,7 @@ impl Default for Context {
             operator_command: "reach".to_owned(),
             can_allow: false,
             budget_bytes: None,
+            through: Vec::new(),
         }
     }
 }

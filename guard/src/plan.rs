@@ -69,8 +69,11 @@ impl Guarded {
     pub fn argv_around(&self, armed: &Armed, shell: &Path, plain: &[OsString]) -> Vec<OsString> {
         let settings = Settings::for_line(&armed.policy, &self.context, &self.line, &self.findings);
         let command = match self.findings.needs_the_script() {
-            true => in_shell(shell, &self.rewritten(&armed.folder, &settings.id)),
-            false => plain.iter().map(|word| word.as_bytes().to_vec()).collect(),
+            true => {
+                let line = self.rewritten(&armed.folder, &settings.id);
+                [as_bytes(&self.context.through), in_shell(shell, &line)].concat()
+            }
+            false => as_bytes(plain),
         };
         let first = [self.preflight(), runtime::list(&self.findings.paths_outside)];
         let arguments: Vec<_> = first.iter().chain(&command).map(Vec::as_slice).collect();
@@ -103,6 +106,10 @@ impl Guarded {
         }
         preflight
     }
+}
+
+fn as_bytes(words: &[OsString]) -> Vec<Vec<u8>> {
+    words.iter().map(|word| word.as_bytes().to_vec()).collect()
 }
 
 /// A line that has outgrown one argument is put together again by the shell.

@@ -25,6 +25,7 @@ pub(crate) fn briefing(executor: &Executor, files: Files, stand_in: &Path) -> Re
     let mut parts = Vec::new();
     if files != Files::Local {
         parts.push(machine(executor));
+        parts.push(reach_broker::ports::briefing(executor));
     }
     if files == Files::Deny {
         parts.push(format!(

@@ -42,7 +42,7 @@ pub(crate) fn has_unpatched_sites(layout: &Layout, kimi: &Kimi) -> bool {
 pub(crate) fn missing(layout: &Layout, kimi: &Kimi) -> Vec<Feature> {
     let patched = sites(layout, kimi).map(|sites| sites.features).unwrap_or_default();
     let is_missing = |feature: &Feature| {
-        let needs_prompts = *feature != Feature::ShellCommands;
+        let needs_prompts = matches!(feature, Feature::Turns | Feature::RewindOnUndo);
         !patched.contains(&name(*feature)) || needs_prompts && uses_legacy_engine(kimi)
     };
     Feature::ALL.into_iter().filter(is_missing).collect()

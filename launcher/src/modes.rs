@@ -58,7 +58,7 @@ pub fn accept_arguments(args: &[OsString], files: Files) -> Result<(), Error> {
         let use_the_tui = "use Kimi's TUI or `-p`, whose commands reach routes";
         match arg.split('=').next().unwrap_or_default() {
             "--files" | "--guard" | "--transport" | "--via" | "--allow-path"
-            | "--allow-force-push" => {
+            | "--allow-force-push" | "--reconnect" | "--forward" | "--forward-agent" | "--env" => {
                 return refuse(
                     "that option is reach's",
                     "put it before `kimi`, as in `reach web:/srv/app --files target kimi`",

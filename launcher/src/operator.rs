@@ -24,6 +24,11 @@ pub trait Operator: Send + Sync {
     /// A line that the operator typed after `!`. `None` unless it is a `reach …` command for the
     /// running reach.
     fn answer(&self, line: &str) -> Option<Reply>;
+    /// Something to show the operator unasked. This is called a few times a second, from a thread
+    /// of its own.
+    fn news(&self) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -129,6 +129,11 @@ impl Visit for Finder {
         call.visit_children_with(self);
     }
 
+    fn visit_new_expr(&mut self, new: &swc_ecma_ast::NewExpr) {
+        self.sites.extend(operator::screen(new));
+        new.visit_children_with(self);
+    }
+
     fn visit_class_method(&mut self, method: &ClassMethod) {
         let outer = std::mem::replace(&mut self.in_shell_mode, operator::is_shell_mode(method));
         method.visit_children_with(self);

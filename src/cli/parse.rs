@@ -7,6 +7,9 @@ use clap::{CommandFactory, Parser};
 
 use super::{Cli, Command, GuardCommand};
 
+/// These were hosts like any other before they were commands.
+const ONCE_HOSTS: [&str; 7] = ["allow", "cp", "diff", "forward", "history", "rewind", "shell"];
+
 /// Exits with status 2 on a usage error.
 pub fn parse(args: Vec<OsString>) -> Cli {
     try_parse(args).and_then(refuse_an_unused_target).unwrap_or_else(|error| error.exit())
@@ -61,10 +64,10 @@ fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap
     let is_command = |at: &usize| names.iter().any(|name| given[*at] == **name);
     let words = word_positions(&args);
     let mut command = words.iter().copied().take(2).find(is_command);
-    // These were hosts like any other before they were commands.
     if let [first, second, ..] = words[..]
-        && ["allow", "diff", "history", "rewind"].iter().any(|name| args[first] == *name)
+        && ONCE_HOSTS.iter().any(|name| args[first] == *name)
         && is_command(&second)
+        && !is_a_copy(&args, &words)
     {
         args[first].push(":");
         command = Some(second);
@@ -84,6 +87,14 @@ fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap
     })
 }
 
+/// In `reach cp log :`, `log` is a file.
+fn is_a_copy(args: &[OsString], words: &[usize]) -> bool {
+    let runs_a_program = ["cp", "exec", "kimi", "wrap"].iter().any(|name| args[words[1]] == *name);
+    let ends_on_the_target =
+        words.last().is_some_and(|&at| args[at].as_encoded_bytes().starts_with(b":"));
+    args[words[0]] == "cp" && ends_on_the_target && !runs_a_program
+}
+
 fn command_names() -> Vec<String> {
     let reach = Cli::command();
     reach
@@ -96,12 +107,16 @@ fn command_names() -> Vec<String> {
 
 /// Where the first arguments are that are neither options nor their values.
 fn word_positions(args: &[OsString]) -> Vec<usize> {
-    const WITH_A_VALUE: [&str; 6] =
-        ["--session", "--transport", "--via", "--files", "--guard", "--allow-path"];
+    let reach = Cli::command();
+    let takes_a_value = |typed: &OsString| {
+        let name = typed.to_str().and_then(|typed| typed.strip_prefix("--"));
+        let mut options = reach.get_arguments().filter(|option| option.get_action().takes_values());
+        name.is_some() && options.any(|option| option.get_long() == name)
+    };
     let mut positions = Vec::new();
     let mut rest = args.iter().enumerate().skip(1).take_while(|(_, arg)| *arg != "--");
     while let Some((at, arg)) = rest.next() {
-        if WITH_A_VALUE.iter().any(|option| arg == option) {
+        if takes_a_value(arg) {
             rest.next();
         } else if !arg.as_encoded_bytes().starts_with(b"-") {
             positions.push(at);
@@ -116,8 +131,11 @@ fn similar_command(word: &str, names: &[String]) -> Option<String> {
     }
     let distance =
         |name: &str| (strsim::damerau_levenshtein(&word.to_lowercase(), name), name.to_owned());
-    let (distance, name) = names.iter().map(|name| distance(name)).min()?;
-    (word != name && distance <= if name.len() > 6 { 2 } else { 1 }).then_some(name)
+    // Any host of two letters would be a typo of `cp`.
+    let (distance, name) =
+        names.iter().filter(|name| *name != "cp").map(|name| distance(name)).min()?;
+    (!names.iter().any(|name| name == word) && distance <= if name.len() > 6 { 2 } else { 1 })
+        .then_some(name)
 }
 
 #[cfg(test)]
@@ -171,9 +189,23 @@ mod tests {
             "allow undo",
             "allow0 kimi",
             "dif kimi",
+            "shell kimi",
+            "forward exec -- ls",
+            "cp undo",
+            "gcp undo",
+            "cp cp a :b",
+            "--env A=1 --reconnect 1m web kimi",
         ] {
             assert!(parse(line).unwrap().target.is_some(), "{line}");
         }
+    }
+
+    #[test]
+    fn a_file_may_have_a_commands_name() {
+        assert!(matches!(
+            parse("cp log :").unwrap(),
+            Cli { target: None, command: Command::Cp { .. }, .. }
+        ));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //! has been seen to obey, because Kimi accepts settings that it then ignores.
 
 mod hook;
+mod target;
 mod verified;
 
 use anyhow::Result;
@@ -15,7 +16,7 @@ use serde_json::json;
 
 use crate::cli::DoctorRequest;
 use crate::output::{self, data};
-use crate::place::{Place, Stay};
+use crate::place::Place;
 use hook::InstalledHook;
 pub use verified::Verified;
 
@@ -76,10 +77,10 @@ pub fn run(layout: &Layout, place: Result<Place>, request: &DoctorRequest) -> Re
         ));
     }
     configuration.extend(hook::configuration(&hook, request.probe));
-    configuration.extend(
-        place
-            .map_or_else(|error| vec![Finding::failed("settings", &error)], |place| target(&place)),
-    );
+    configuration.extend(place.map_or_else(
+        |error| vec![Finding::failed("settings", &error)],
+        |place| target::findings(&place),
+    ));
 
     let hook = hook.ok().flatten();
     let local_probe = if request.probe { hook::probe(hook.as_ref()) } else { Vec::new() };
@@ -196,61 +197,6 @@ fn verdict(layout: &Layout, node: &Node, kimi: &Kimi, files: Files) -> Finding {
         )),
         Err(error) => Finding::failed("verdict", &error),
     }
-}
-
-fn target(place: &Place) -> Vec<Finding> {
-    let open = match place.open(Stay::OneCommand) {
-        Ok(open) => open,
-        Err(error) => return vec![Finding::failed("target", &error)],
-    };
-    let (facts, route) = (&open.0.info().facts, &open.0.info().route);
-    let machine = format!(
-        "{}: {} ({} {}), commands run in {}",
-        place.describe(),
-        facts.hostname,
-        facts.os,
-        facts.arch,
-        facts.shell_name()
-    );
-    // A session knows these facts even when its link no longer carries anything.
-    let answered = open
-        .0
-        .machine()
-        .capture(&reach_transport::Job::script("", [""; 0], &facts.workspace), None);
-    let answered = answered.map_err(anyhow::Error::from).and_then(|answer| {
-        anyhow::ensure!(
-            answer.finished.status == 0,
-            "{}",
-            reach_base::text::last_line(&answer.stderr)
-        );
-        Ok(machine)
-    });
-    let mut findings = vec![
-        Finding::from("target", answered),
-        Finding::new(
-            "transport",
-            Status::Pass,
-            format!("{}, because {}", route.backend, route.reason),
-        ),
-    ];
-    if facts.login_timed_out {
-        let finding = Finding::new(
-            "login",
-            Status::Warn,
-            "the shell's start-up files did not finish within 5 s",
-        );
-        findings.push(finding.with_fix("make the target's .profile and .bashrc skip slow or interactive steps without a terminal"));
-    }
-    findings.extend(
-        open.0.gaps_at_launch().iter().map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
-    );
-    if !place.settings.guard_is_on() {
-        findings.push(
-            Finding::new("guard", Status::Warn, "it is off, so changes cannot be undone")
-                .with_fix("use --guard on"),
-        );
-    }
-    findings
 }
 
 fn live_sentinel(

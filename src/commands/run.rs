@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use reach_broker::Command;
 use reach_broker::control::Listener;
+use reach_broker::outages::{OutageWatch, WATCH_INTERVAL};
+use reach_broker::{Command, Executor};
 use reach_launcher::{ManagedHome, Shell, supervise};
 use reach_transport::{Cancel, Job, Streams};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -18,23 +20,52 @@ use crate::place::{Place, Stay};
 
 pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
     place.announce();
-    let open = place.open(Stay::OneCommand)?;
+    let open = place.open(Stay::Exec)?;
     let executor = &open.0;
     let (stdout, stderr) =
         (io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?);
     let streams = Streams { stdin: input(place)?, stdout, stderr };
     let job = Job::new(Vec::new(), &executor.info().facts.workspace);
+    report_outages(place, executor);
+    // So that `status` shows an outage, and `up` can end one that needs a prompt.
+    let listener =
+        reconnects(place).then(|| Listener::start(&place.layout.reach_home, executor.clone()));
+    let _listener = listener.transpose()?;
+    let (outcome, interrupted) = until_a_signal(|cancel| {
+        executor.run(executor.machine(), &Command::Argv(argv), job, streams, cancel)
+    })?;
+    let _ = io::stderr().write_all(outcome.message.as_bytes());
+    Ok(interrupted.unwrap_or(outcome.status))
+}
+
+/// Runs `work`, and cancels it on a signal. Then it also returns the exit status for that.
+pub fn until_a_signal<T>(work: impl FnOnce(&Cancel) -> T) -> Result<(T, Option<u8>)> {
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let (listening, cancel) = (signals.handle(), Cancel::default());
-    let (outcome, signal) = std::thread::scope(|scope| {
+    Ok(std::thread::scope(|scope| {
         let listener =
             scope.spawn(|| signals.forever().next().inspect(|&signal| give_up(&cancel, signal)));
-        let outcome = executor.run(executor.machine(), &Command::Argv(argv), job, streams, &cancel);
+        let result = work(&cancel);
         listening.close();
-        (outcome, listener.join().ok().flatten())
+        (result, listener.join().ok().flatten().map(|signal| 128 + signal as u8))
+    }))
+}
+
+fn reconnects(place: &Place) -> bool {
+    place.target.is_some() && place.settings.reconnect().is_some_and(|limit| !limit.is_zero())
+}
+
+fn report_outages(place: &Place, executor: &Arc<Executor>) {
+    if !reconnects(place) {
+        return;
+    }
+    let (executor, mut watch) = (Arc::downgrade(executor), OutageWatch::default());
+    std::thread::spawn(move || {
+        while let Some(news) = executor.upgrade().map(|executor| watch.news(&executor)) {
+            news.iter().for_each(note);
+            std::thread::sleep(WATCH_INTERVAL);
+        }
     });
-    let _ = io::stderr().write_all(outcome.message.as_bytes());
-    Ok(signal.map_or(outcome.status, |signal| 128 + signal as u8))
 }
 
 /// Cancels the command, and exits soon even if a reader that has stopped holds up its output.
@@ -49,6 +80,11 @@ fn give_up(cancel: &Cancel, signal: i32) {
 /// `None` for `/dev/null`, since a job without input is the simpler kind.
 fn input(place: &Place) -> Result<Option<OwnedFd>> {
     let mut stdin = std::fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // Only a command without input can be resumed. A terminal is not meant as input then, and a pipe
+    // that has ended is none.
+    if reconnects(place) && (stdin.is_terminal() || has_ended(&stdin)) {
+        return Ok(None);
+    }
     if place.session.is_some() && stdin.is_terminal() {
         // The session's process would read on after Ctrl-Z, and take what is meant for the shell.
         let (reader, mut writer) = io::pipe()?;
@@ -61,10 +97,18 @@ fn input(place: &Place) -> Result<Option<OwnedFd>> {
     Ok((!is_null).then(|| stdin.into()))
 }
 
+fn has_ended(input: &std::fs::File) -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    let is_ready =
+        poll(&mut [PollFd::new(input, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+    is_ready && rustix::io::ioctl_fionread(input) == Ok(0)
+}
+
 pub fn wrap(place: &Place, argv: &[OsString]) -> Result<u8> {
     place.announce();
     let shim = Shell::find_shim()?;
-    let open = place.open(Stay::Launch)?;
+    let open = place.open(Stay::Wrap)?;
+    report_outages(place, &open.0);
     // On this machine, with git, a line says by itself if it meets a gap.
     if place.target.is_some() || which::which("git").is_err() {
         open.0.gaps_at_launch().iter().for_each(note);

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use reach_base::Error;
-use reach_broker::session::{DEFAULT_NAME, Record, chosen_name};
-use reach_broker::{Folder, explain, hinted};
+use reach_broker::control::Running;
+use reach_broker::session::{Client, DEFAULT_NAME, Record, chosen_name};
+use reach_broker::{Folder, Machine, explain, hinted, outages};
 use serde_json::json;
 
 use crate::cli::Options;
+use crate::comforts;
 use crate::config::{Session, Settings, settings_for};
 use crate::output::{self, data, note};
 use crate::place::parse_target;
@@ -28,9 +30,10 @@ pub fn up(
             ))
             .into());
         }
-        (None, Some(before)) => {
-            Record { settings: flags.over(before.record.settings.clone()), ..before.record.clone() }
-        }
+        (None, Some(before)) => Record {
+            settings: flags.clone().over(before.record.settings.clone()),
+            ..before.record.clone()
+        },
         (Some(target), Some(before))
             if before.record.target != target && before.keeper().is_some() =>
         {
@@ -49,7 +52,7 @@ pub fn up(
                 .filter(|before| before.keeper().is_some())
                 .and_then(|before| before.record.hostname.clone()),
             target,
-            settings: flags,
+            settings: flags.clone(),
             ssh_config: folder.ssh_config.clone(),
             directory: std::env::current_dir()
                 .ok()
@@ -58,26 +61,51 @@ pub fn up(
         },
     };
     // A fault in the config must not cost a session that is up its login.
-    settings_for(folder, Some(&record.target))?;
+    let settings = record.settings.clone().over(settings_for(folder, Some(&record.target))?);
     let way_in =
         |record: &Record<Settings>| (record.settings.transport(), record.ssh_config.clone());
-    if let Some(before) = before.as_ref().filter(|before| way_in(&before.record) != way_in(&record))
-    {
+    let differs = |before: &&Session| {
+        way_in(&before.record) != way_in(&record)
+            || before.forwards_agent() != settings.forwards_agent()
+    };
+    if let Some(before) = before.as_ref().filter(differs) {
         before.stop()?;
     }
     let session = Session::bring_up(folder, name, record, before)?;
-    let through =
-        session.greet().map(|(greeting, _)| format!(", through {}", greeting.info.route.backend));
+    let client = session.attach(settings.reconnect().unwrap_or_default())?;
+    lend_to_launches(folder, &session, &client)?;
+    client.set_variables(comforts::values(flags.variables(), &[]))?;
+    comforts::remark_on(&client, &settings);
     data(format!(
-        "session {name} is up on {}{}",
+        "session {name} is up on {}, through {}",
         session.record.target,
-        through.unwrap_or_default()
+        client.info().route.backend
     ))?;
+    comforts::open_for_a_session(&client, &flags.forwards(), &settings)?;
     note(match name == DEFAULT_NAME {
         true => "commands without a TARGET now act there".to_owned(),
         false => format!("use it with `reach --session {name} kimi`"),
     });
     Ok(0)
+}
+
+/// Ends the outage of each launch on this host that has a login of its own.
+fn lend_to_launches(folder: &Folder, session: &Session, client: &Client) -> Result<()> {
+    let is_on_the_host = |launch: &Running| {
+        let address = launch.info.target.as_ref().map(|target| &target.address);
+        address == Some(&session.record.target.address)
+            && address.is_some_and(|address| address.ssh().is_some())
+            && launch.info.facts.hostname == client.info().facts.hostname
+    };
+    let launches = Running::all(&folder.path).into_iter().filter(is_on_the_host);
+    for launch in launches.filter(|launch| launch.outage().is_some()) {
+        let loan = client.lend().map_or_else(|| session.log_in_aside(), Ok)?;
+        match launch.lend(loan)?.warnings.pop() {
+            None => note(format!("the launch on {} is connected again", launch.info.label())),
+            Some(failure) => note(failure),
+        }
+    }
+    Ok(())
 }
 
 pub fn down(folder: &Folder, name: Option<&str>, forget: bool) -> Result<u8> {
@@ -107,27 +135,48 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
             (None, _) => "down",
             (_, None) => "unresponsive",
             (_, Some(greeting)) if greeting.is_connected => "up",
+            (_, Some(greeting)) if greeting.outage.is_some() => "reconnecting",
             _ => "disconnected",
         };
+        let outage = greeting.as_ref().and_then(|greeting| greeting.outage.as_ref());
+        let ports = greeting.as_ref().map(|greeting| greeting.ports.clone()).unwrap_or_default();
+        let since =
+            outage.map(|outage| humantime::format_rfc3339_seconds(outage.since).to_string());
+        let remarks =
+            outage.map(outages::describe).into_iter().chain(ports.iter().map(ToString::to_string));
+        let remarks: Vec<_> = remarks.map(|remark| format!("{name}: {remark}")).collect();
         let info = greeting.map(|greeting| greeting.info);
-        Ok(json!({
-            "name": name,
-            "target": session.record.target.to_string(),
-            "health": health,
-            "transport": info.as_ref().map_or(json!(settings.transport()), |info| json!(info.route.backend)),
-            "files": settings.files(),
-            "guard": if settings.guard_is_on() { "on" } else { "off" },
-            "hostname": info.as_ref().map(|info| &info.facts.hostname),
-            "workspace": info.as_ref().map(|info| &info.facts.workspace),
-            "pid": keeper.map(|keeper| keeper.pid),
-        }))
+        Ok((
+            json!({
+                "name": name,
+                "target": session.record.target.to_string(),
+                "health": health,
+                "transport": info.as_ref().map_or(json!(settings.transport()), |info| json!(info.route.backend)),
+                "files": settings.files(),
+                "guard": if settings.guard_is_on() { "on" } else { "off" },
+                "hostname": info.as_ref().map(|info| &info.facts.hostname),
+                "workspace": info.as_ref().map(|info| &info.facts.workspace),
+                "pid": keeper.map(|keeper| keeper.pid),
+                "reconnecting_since": since,
+                "ports": ports,
+            }),
+            remarks,
+        ))
     };
     let sessions = Session::names(folder)
         .into_iter()
         .filter_map(|name| describe_session(&name).inspect_err(|error| note(explain(error))).ok());
-    let sessions: Vec<_> = sessions.collect();
+    let (sessions, remarks): (Vec<_>, Vec<_>) = sessions.unzip();
+    let of_launches = Running::all(&folder.path).into_iter().filter_map(|launch| {
+        Some(format!(
+            "the launch on {}: {}",
+            launch.info.label(),
+            outages::describe(&launch.outage()?)
+        ))
+    });
     if as_json {
-        output::json(&sessions)?;
+        of_launches.for_each(note);
+        return output::json(&sessions).map(|()| 0);
     } else if sessions.is_empty() {
         note("there are no sessions; `reach up TARGET` starts one");
     } else {
@@ -141,5 +190,6 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
             &[columns.map(str::to_uppercase).into()].into_iter().chain(rows).collect::<Vec<_>>(),
         )?;
     }
+    remarks.into_iter().flatten().chain(of_launches).try_for_each(data)?;
     Ok(0)
 }

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use reach_testkit::{Run, Server, User, WORKSPACE, Wrapped, eventually, tool};
+use reach_testkit::{Container, Run, Server, User, WORKSPACE, Wrapped, eventually, tool};
 
 use crate::{for_each, server_for, strs, through, user};
 
@@ -32,27 +32,31 @@ const LINES: &[&str] = &[
     "yes | head -n 1",
     "exec > >(cat); echo late",
     "sh -c 'kill -INT $$'; echo $?",
-    "for fd in 3 4 5 9; do { true >&$fd; } 2>/dev/null && echo open $fd; done; true",
+    "for fd in 3 4 5 6 7 8 9; do { true >&$fd; } 2>/dev/null && echo open $fd; done; true",
     "env | grep -i -e reach_ -e kimi; true",
     "# only a comment",
     "",
 ];
 
 fn conforms(backend: &str) {
-    let server = server_for(backend);
-    let user = user();
-    let options = match backend {
-        "ssh2" | "openssh" | "launcher" | "dropbear" | "dropbear_openssh" => {
-            through(backend, &user, &server).to_vec()
-        }
+    let (backend, reconnect) =
+        backend.strip_suffix("_kept").map_or((backend, "off"), |it| (it, "1m"));
+    let (server, mut user) = (server_for(backend), user());
+    let container = (backend == "podman").then(|| Container::start(&server));
+    user.path = container.as_ref().map_or(user.path.clone(), Container::path);
+    let mut options = match backend {
+        "podman" => vec![format!("podman://app{WORKSPACE}")],
         "busybox_launcher" => vec![WORKSPACE.into(), "--via".into(), server.launcher(true)],
-
-        account => vec![format!("{account}@{}", user.knows(&server))],
+        "busybox" | "dash" | "zsh" | "fish" | "tcsh" | "mksh" | "yash" => {
+            vec![format!("{backend}@{}", user.knows(&server))]
+        }
+        _ => through(backend, &user, &server).to_vec(),
     };
+    options.extend(["--reconnect", reconnect].map(str::to_owned));
     let mut reach = user.reach(&strs(&options));
     reach.env("SOME_API_KEY", "secret").env("KIMI_MODEL_API_KEY", "secret");
     let reach = Wrapped::start(reach);
-    let shell = if backend.starts_with("busybox") {
+    let shell = if backend.starts_with("busybox") || container.is_some() {
         server.root.join("busybox/bin/sh")
     } else {
         tool("bash")
@@ -81,12 +85,18 @@ fn conforms(backend: &str) {
         reach.run("uname -n; pwd; env | grep -c secret").stdout,
         format!("target\n{WORKSPACE}\n0\n")
     );
-    any_bytes_arrive(&reach);
+    match backend {
+        "yash_as_sh" => {
+            drop(reach.run("echo é").fails(125, "cannot read this command's characters"))
+        }
+        _ => any_bytes_arrive(&reach),
+    }
     output_is_not_held_back(&reach, &server);
     background_jobs_live_on(&reach, &server);
     exec_keeps_arguments_and_streams_input(&user, &options);
 }
-for_each!(conforms: ssh2, openssh, launcher, dropbear, dropbear_openssh, busybox, busybox_launcher, dash, zsh, fish, tcsh);
+for_each!(conforms: ssh2, openssh, launcher, dropbear, dropbear_openssh, busybox, busybox_launcher, dash, zsh, fish, tcsh,
+    mksh, yash, mksh_as_sh, yash_as_sh, podman, newest, newest_openssh, ssh2_kept, openssh_kept, dropbear_kept, busybox_launcher_kept, podman_kept);
 
 fn any_bytes_arrive(reach: &Wrapped) {
     let byte =
@@ -180,6 +190,48 @@ fn the_login_environment_comes_without_its_noise(account: &str) {
     assert_eq!(server.sh("cat ~/logins"), "once\n");
 }
 for_each!(the_login_environment_comes_without_its_noise: bash, zsh, fish, tcsh);
+
+fn a_start_up_file_that_hands_over_keeps_what_it_has_added(account: &str) {
+    let (server, user) = (Server::start(), user());
+    let target = format!("{account}@{}", user.knows(&server));
+    let ending_in = |last: &str| {
+        server.sh(&format!(
+            "echo 'case $- in *i*) export ADDED=1; {last} ;; esac' | tee ~/.bashrc > ~/.zshrc"
+        ));
+        user.run(&[&target, "exec", "--", "printenv", "ADDED"])
+    };
+    for last in ["exec fish", "exec tmux -S /nowhere/socket"] {
+        assert_eq!(ending_in(last).ok(), "1\n");
+    }
+    ending_in("exit").fails(1, "ended inside its start-up files");
+    assert!(user.run(&[&target, "doctor"]).ok().contains("ended inside its start-up files"));
+}
+for_each!(a_start_up_file_that_hands_over_keeps_what_it_has_added: bash, zsh);
+
+#[test]
+fn a_function_that_the_login_exports_is_there() {
+    let (server, user) = (Server::start(), user());
+    server.sh("echo 'module() { echo \"loaded $1\"; }; export -f module' > ~/.profile");
+    let (target, line) = (user.knows(&server), "touch a; rm a; module b; bash -c 'module c'");
+    let reach = user.wrap(&[&target]);
+    assert_eq!(reach.run("module a").ok(), "loaded a\n");
+    assert_eq!(reach.run(line).ok(), "loaded b\nloaded c\n");
+    assert_eq!(user.run(&[&target, "exec", "--", "bash", "-c", "module d"]).ok(), "loaded d\n");
+}
+
+/// FreeBSD's `sh` takes the word after `-c` as the command, even if that is `--`.
+#[test]
+fn the_line_comes_straight_after_the_option_and_is_never_one_itself() {
+    let (server, user) = (Server::start(), user());
+    let reach = user.wrap(&[&user.knows(&server), "--guard", "off"]);
+    assert_eq!(
+        reach.run("cut -d '' -f 2,3 /proc/$$/cmdline | tr -d '\\0' | cut -c 1-5").ok(),
+        "-ccut\n"
+    );
+    for line in ["-x", "+x", "--version"] {
+        reach.run(line).fails(127, "command not found");
+    }
+}
 
 #[test]
 fn a_start_up_file_that_hangs_costs_only_what_it_adds() {

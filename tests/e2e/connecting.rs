@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use reach_testkit::{PASSWORD, Relay, Run, Server, User, WORKSPACE, Wrapped, eventually, tool};
+use reach_testkit::{
+    PASSWORD, Relay, Run, Server, ServerOptions, User, WORKSPACE, Wrapped, eventually, tool,
+};
 
 use crate::{for_each, user};
 
@@ -35,6 +37,35 @@ fn auto_takes_ssh2_only_beyond_doubt() {
     user.write("known_hosts", "");
     assert_eq!(route(&user, &fresh), "openssh, because the host key is not known yet");
     assert!(route(&user, &fresh).starts_with("ssh2"));
+}
+
+/// From 9.8 on, sshd bans an address after a few failed logins.
+#[test]
+fn a_key_that_only_openssh_can_use_earns_no_ban() {
+    let user = user();
+    let server = Server::with(ServerOptions { newest_openssh: true, ..Default::default() });
+    let target = user.knows(&server);
+    user.command("ssh-keygen")
+        .args(["-q", "-t", "ed25519", "-N", "", "-f", "../rejected"])
+        .run()
+        .ok();
+    std::fs::rename(user.home.join("key"), user.home.join("127.0.0.1.key")).unwrap();
+    let (config, home) = (user.read("ssh_config"), user.home.display());
+    user.write(
+        "ssh_config",
+        &config.replace("/key\n", &format!("/rejected\nIdentityFile {home}/%h.key\n")),
+    );
+    (0..6).for_each(|_| drop(user.run(&[&target, "exec", "true"]).ok()));
+
+    // Here nothing in the config shows beforehand that ssh2 will fail.
+    let encrypt = ["-q", "-p", "-P", "", "-N", PASSWORD, "-f", "../127.0.0.1.key"];
+    user.command("ssh-keygen").args(encrypt).run().ok();
+    user.write("ssh_config", &user.read("ssh_config").replace("%h", "127.0.0.1"));
+    let askpass = user.write_script("askpass", &format!("echo '{PASSWORD}'"));
+    for _ in 0..6 {
+        let mut exec = user.reach(&[&target, "exec", "true"]);
+        exec.env("SSH_ASKPASS", &askpass).env("SSH_ASKPASS_REQUIRE", "force").run().ok();
+    }
 }
 
 #[test]
@@ -170,7 +201,7 @@ fn odd_addresses_and_paths_work(transport: &str) {
 }
 for_each!(odd_addresses_and_paths_work: ssh2, openssh);
 
-/// No engine runs here. This shows the arguments that it would get, and what follows from there.
+/// A stand-in shows the arguments that the engine gets. The real podman is in `conformance`.
 fn an_engine_is_a_launcher(engine: &str) {
     let (server, user) = (Server::start(), user());
     let path = format!("{}/bin:/usr/bin:/bin", user.home.display());

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod connecting;
+mod copying;
 mod debugging;
 mod doctor;
 mod faults;
@@ -9,6 +10,10 @@ mod files;
 mod guard;
 mod installing;
 mod kimi;
+mod launchers;
+mod like_ssh;
+mod reconnecting;
+mod remote_terminal;
 mod search;
 mod sessions;
 mod terminal;
@@ -20,15 +25,22 @@ fn user() -> User {
 }
 
 fn server_for(backend: &str) -> Server {
-    Server::with(ServerOptions { dropbear: backend.starts_with("dropbear"), ..Default::default() })
+    Server::with(ServerOptions {
+        dropbear: backend.starts_with("dropbear"),
+        newest_openssh: backend.starts_with("newest"),
+        sh: ["mksh", "yash"].into_iter().find(|shell| backend == format!("{shell}_as_sh")),
+        ..Default::default()
+    })
 }
 
 /// The options that reach `server` through a back end.
 fn through(backend: &str, user: &User, server: &Server) -> [String; 3] {
     match backend {
         "launcher" => [WORKSPACE.into(), "--via".into(), server.launcher(false)],
-        "dropbear" => [user.knows(server), "--transport".into(), "auto".into()],
-        "dropbear_openssh" => through("openssh", user, server),
+        "dropbear" | "newest" | "mksh_as_sh" | "yash_as_sh" => {
+            [user.knows(server), "--transport".into(), "auto".into()]
+        }
+        "dropbear_openssh" | "newest_openssh" => through("openssh", user, server),
         _ => [user.knows(server), "--transport".into(), backend.into()],
     }
 }

@@ -203,7 +203,7 @@ fn flags_outrank_a_targets_settings_which_outrank_the_defaults() {
 #[test]
 fn a_target_is_never_ignored_and_a_bad_up_spares_a_session() {
     let user = user();
-    user.run(&["web:/srv", "--via", "env", "exec", "true"]).fails(2, "can only be a path");
+    user.run(&["docker://web/srv", "--via", "env", "exec", "true"]).fails(2, "can only be a path");
     user.run(&["up", "local://"]).ok();
     user.run(&["web", "down"]).fails(2, "takes no TARGET");
     user.write(".reach/config.toml", "typo");

@@ -12,10 +12,10 @@ use serde_json::json;
 
 use crate::{for_each, user};
 
-struct Terminal<'a>(&'a User);
+pub struct Terminal<'a>(&'a User);
 
 impl<'a> Terminal<'a> {
-    fn open(user: &'a User, model: &MockModel) -> Self {
+    pub fn open(user: &'a User, model: &MockModel) -> Self {
         let terminal = Self(user);
         let mut tmux =
             terminal.tmux(&["new-session", "-d", "-x", "140", "-y", "300", "bash --norc"]);
@@ -29,30 +29,30 @@ impl<'a> Terminal<'a> {
         tmux
     }
 
-    fn screen(&self) -> String {
+    pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p"]).run().stdout
     }
 
     #[track_caller]
-    fn shows(&self, text: &str) {
+    pub fn shows(&self, text: &str) {
         once_kimi_gets_there(&format!("the screen shows {text:?}"), || {
             self.screen().contains(text)
         });
     }
 
-    fn press(&self, key: &str) {
+    pub fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]).run().ok();
         // Keys in quick succession would count as a paste.
         std::thread::sleep(Duration::from_millis(400));
     }
 
-    fn enter(&self, line: &str) {
+    pub fn enter(&self, line: &str) {
         self.press(line);
         self.press("Enter");
     }
 
     /// Starts Kimi under `reach OPTIONS`, so that it asks for no approvals.
-    fn start_kimi(&self, options: &str) {
+    pub fn start_kimi(&self, options: &str) {
         self.enter(&format!("{} {options} kimi --auto", self.0.reach.display()));
         self.shows("Trust");
         self.press("Enter");
@@ -68,7 +68,7 @@ impl<'a> Terminal<'a> {
 
     /// Waits for `text` below the last place that shows `mark`.
     #[track_caller]
-    fn shows_after(&self, mark: &str, text: &str) {
+    pub fn shows_after(&self, mark: &str, text: &str) {
         once_kimi_gets_there(&format!("the screen shows {text:?} after {mark:?}"), || {
             self.screen().rsplit_once(mark).is_some_and(|(_, below)| below.contains(text))
         });

@@ -1,4 +1,5 @@
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use crate::lock;
 
@@ -24,6 +25,21 @@ impl Cancel {
 
     pub fn is_cancelled(&self) -> bool {
         lock(&self.0).cancelled
+    }
+
+    /// Runs `work`, and cancels if that takes longer than `limit`.
+    pub fn after<T>(&self, limit: Duration, work: impl FnOnce() -> T) -> T {
+        let (done, is_done) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                if is_done.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    self.cancel();
+                }
+            });
+            let result = work();
+            drop(done);
+            result
+        })
     }
 
     /// Runs `action` on cancellation, or now if that has already happened.

@@ -1,14 +1,14 @@
 //! What one probe learns about a target: its description, and its login environment.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::scripts::quote_on_one_line;
 use crate::shell::is_variable_name;
-use crate::worker::quote_on_one_line;
-
-pub(crate) const PROBE: &str = include_str!("remote/probe.sh");
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
@@ -52,6 +52,7 @@ const NOT_CARRIED: &[&str] = &[
     "PS2",
     "PWD",
     "REACH_DUMP",
+    "REACH_INTERACTIVE",
     "REACH_TOKEN",
     "SHELLOPTS",
     "SHLVL",
@@ -61,8 +62,19 @@ const NOT_CARRIED: &[&str] = &[
 
 type Environment<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 
-/// Reads the probe's output. The second value is shell text that sets the login environment.
-pub(crate) fn parse(output: &[u8], token: &str) -> Option<(Facts, Vec<u8>)> {
+pub(crate) struct Findings {
+    pub facts: Facts,
+    /// Shell text that sets the login environment.
+    pub prelude: Vec<u8>,
+    pub functions: Vec<OsString>,
+    pub has_agent: bool,
+    /// The login shell is one whose start-up files the probe can read in another manner.
+    pub has_start_up_files: bool,
+    pub saw_interactive_shell: bool,
+}
+
+/// Reads the probe's output.
+pub(crate) fn parse(output: &[u8], token: &str) -> Option<Findings> {
     let fields: Vec<&[u8]> = output.split(|&byte| byte == 0).collect();
     let described = sections(&fields, token, "facts").into_iter().next()?;
     let described: Vec<_> = described.iter().map(|field| String::from_utf8_lossy(field)).collect();
@@ -90,7 +102,17 @@ pub(crate) fn parse(output: &[u8], token: &str) -> Option<(Facts, Vec<u8>)> {
     prelude.extend(quote_on_one_line(shell.as_bytes()));
     prelude.extend(exports(plain, login));
     prelude.push(b';');
-    Some((facts, prelude))
+    let says = |word: &str| fields.contains(&format!("{token}{word}").as_bytes());
+    let exported = sections(&fields, token, "raw").pop().unwrap_or_default();
+    let functions = exported.iter().filter(|pair| pair.starts_with(b"BASH_FUNC_"));
+    Some(Findings {
+        facts,
+        prelude,
+        functions: functions.map(|pair| OsString::from_vec(pair.to_vec())).collect(),
+        has_agent: plain.contains_key(&b"SSH_AUTH_SOCK"[..]),
+        has_start_up_files: says("known-shell"),
+        saw_interactive_shell: says("interactive"),
+    })
 }
 
 /// The complete sections called `name`. Noise from start-up files lies between them.
@@ -143,7 +165,7 @@ mod tests {
             \0Tenv\0PATH=/image:/bin\0SSH_CLIENT=1\0Tend\0\
             Welcome!\0Tenv\0PATH=/nvm:/bin\0SSH_CLIENT=1\0PWD=/h\0a b=c\0Tend\0\
             \0Tenv\0PATH=/cut";
-        let (facts, prelude) = parse(output.as_bytes(), "T").unwrap();
+        let Findings { facts, prelude, .. } = parse(output.as_bytes(), "T").unwrap();
         assert_eq!((facts.shell_name(), facts.workspace.to_str()), ("bash", Some("/w")));
         assert!(prelude.ends_with(b"'/bin/bash'; export PATH='/nvm:/bin:/image';"));
     }

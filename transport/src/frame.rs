@@ -2,10 +2,11 @@
 //!
 //! A notice is the byte 0xFE, the channel's random token, a payload and a newline. UTF-8 never
 //! has that byte, so text is not held back while the scanner waits to see whether a notice follows.
+//! The job's own notices are part of its stream, so that a later channel can bring them too.
 
 use memchr::memmem::Finder;
 
-const LEAD: u8 = 0xFE;
+pub(crate) const LEAD: u8 = 0xFE;
 const LONGEST_NOTICE: usize = 4096;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -23,6 +24,10 @@ impl Scanner {
     pub fn new(token: &str) -> Self {
         let marker = [&[LEAD], token.as_bytes()].concat();
         Self { marker: Finder::new(&marker).into_owned(), held: Vec::new() }
+    }
+
+    pub fn for_job(token: &str) -> Self {
+        Self::new(&format!("j{token}"))
     }
 
     pub fn feed(&mut self, chunk: &[u8], mut take: impl FnMut(Piece)) {

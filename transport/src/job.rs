@@ -63,6 +63,17 @@ pub struct Captured {
 pub trait Runner: Send + Sync {
     fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError>;
 
+    /// For a job whose output a person or a model reads. Where a long outage has cost some of it,
+    /// this says so on stderr, whereas [`Self::run`] fails.
+    fn run_for_reading(
+        &self,
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Finished, RunError> {
+        self.run(job, streams, cancel)
+    }
+
     /// Runs a job on `input`, and collects what it writes.
     fn capture(&self, job: &Job, input: Option<&[u8]>) -> Result<Captured, RunError> {
         self.capture_until(job, input, &Cancel::default())

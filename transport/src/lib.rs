@@ -2,30 +2,47 @@
 //!
 //! A [`Target`] names the machine. [`Remote::connect`] logs in through one of three back ends,
 //! learns the machine's [`Facts`], and keeps a pool of channels on which a `sh` already waits.
-//! [`Remote::run`] spends one of them on a [`Job`], which a [`Cancel`] can end.
+//! [`Remote::run`] spends one of them on a [`Job`], which a [`Cancel`] can end. With
+//! [`Extras::reconnect`], a job outlives a broken link, and its output is picked up over the next.
 
 mod cancel;
+mod carrier;
+mod delivery;
+mod details;
 mod error;
 mod facts;
+mod forward;
 mod frame;
+mod interactive;
 mod job;
 mod link;
 mod pool;
+mod probe;
+mod quarantine;
+mod recipe;
 mod relay;
 mod remote;
+mod scripts;
 mod socket_dir;
+mod spent;
 mod target;
+mod vigil;
 mod worker;
 
 pub use cancel::Cancel;
+pub use carrier::Terms;
+pub use details::{Details, Ignored, Shortfall};
 pub use error::{ConnectError, ConnectErrorKind, RunError};
 pub use facts::Facts;
+pub use forward::Forward;
+pub use interactive::interactive;
 pub use job::{Captured, Finished, Job, Runner, Streams};
-pub use link::{Route, Transport};
+pub use link::{Loan, Route, Transport};
 pub use reach_base::{shell, text};
-pub use remote::{Options, Remote};
+pub use remote::{Extras, Options, Remote};
 pub use socket_dir::socket_dir;
 pub use target::{Address, SshAddress, Target, TargetError};
+pub use vigil::Outage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,10 +1,16 @@
-//! The interface of the back ends, and the choice between them.
+//! The interface of the back ends.
 //!
 //! A [`Dialer`] logs in and gives a [`Link`]. A link opens [`Channel`]s, each with a new `sh`.
 
+mod access;
+mod farewell;
+mod ignored;
 mod in_process;
 mod known_hosts;
+mod master;
+mod memory;
 mod openssh;
+mod piped;
 pub(crate) mod process;
 mod pump;
 mod ssh_config;
@@ -13,24 +19,32 @@ mod via;
 mod wire;
 
 use std::fs::File;
-use std::os::fd::BorrowedFd;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use serde::{Deserialize, Serialize};
-use tracing::debug;
 
+use crate::forward::Tunnel;
 use crate::worker::NotReady;
-use crate::{Address, ConnectError, ConnectErrorKind, Options, SshAddress};
-use in_process::InProcess;
-use openssh::OpenSsh;
-use ssh_config::SshConfig;
-use via::Via;
+use crate::{ConnectError, ConnectErrorKind, Forward};
+pub(crate) use access::Access;
+pub(crate) use farewell::Farewell;
+pub use master::Loan;
+pub(crate) use master::{ANY_HOST, client_of};
+pub(crate) use via::explain_launcher;
 
 /// A link that is silent for this long is pinged, and after three pings given up: 16 s in all.
 pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(4);
 pub(crate) const MISSED_PINGS_ALLOWED: u32 = 3;
+
+/// A login that takes this long is waiting for something, and the user needs to see what it has said.
+pub(crate) const SHOW_MESSAGES_AFTER: Duration = Duration::from_secs(2);
+/// How a server's refusal to forward a port reads, through either back end.
+const PROHIBITED: &str = "administratively prohibited";
 
 /// What `status --json` and `doctor` call the `--via` back end.
 pub(crate) const VIA: &str = "launcher";
@@ -83,9 +97,16 @@ pub(crate) trait Link: Send + Sync {
     /// Called when a channel broke, which may be the first sign that the link has.
     fn lost_a_channel(&self) {}
 
-    /// How long a worker may take to start. A slow `.bashrc` runs on every ssh channel.
-    fn patience(&self) -> Duration {
-        Duration::from_secs(60)
+    fn open_tunnel(&self, _forward: &Forward) -> io::Result<Tunnel> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn was_refused_a_tunnel(&self) -> bool {
+        false
+    }
+
+    fn control_socket(&self) -> Option<PathBuf> {
+        None
     }
 
     fn is_via(&self) -> bool {
@@ -95,59 +116,6 @@ pub(crate) trait Link: Send + Sync {
 
 pub(crate) trait Dialer: Send + Sync {
     fn dial(&self, may_prompt: bool) -> Result<Arc<dyn Link>, ConnectError>;
-}
-
-type Connected = (Arc<dyn Dialer>, Arc<dyn Link>, Route);
-
-pub(crate) fn connect(address: &Address, options: &Options) -> Result<Connected, ConnectError> {
-    let via = match address {
-        Address::Ssh(address) => return connect_ssh(address, options),
-        Address::Docker(name) => Via::docker(name),
-        Address::Podman(name) => Via::podman(name),
-        Address::Via(words) => Via::custom(words),
-        Address::Local => Via::local(),
-    };
-    dial(via, options, VIA, "the target is not an ssh host".to_owned())
-}
-
-fn connect_ssh(address: &SshAddress, options: &Options) -> Result<Connected, ConnectError> {
-    use ConnectErrorKind::{Refused, UnknownHost, Unreachable};
-    let config = SshConfig::resolve(address, options.ssh_config.as_deref())?;
-    let reason = match options.transport {
-        Transport::Openssh => "it was asked for".to_owned(),
-        Transport::Ssh2 => {
-            return dial(InProcess::new(&config)?, options, "ssh2", "it was asked for".to_owned());
-        }
-        Transport::Auto => match config.doubt() {
-            Some(doubt) => doubt,
-            None => {
-                let reason = "the ssh config is plain and the host key is known".to_owned();
-                match InProcess::new(&config)
-                    .and_then(|dialer| dial(dialer, options, "ssh2", reason))
-                {
-                    Err(error) if !matches!(error.kind, Refused | UnknownHost | Unreachable) => {
-                        format!("ssh2 does not suffice ({error})")
-                    }
-                    outcome => return outcome,
-                }
-            }
-        },
-    };
-    dial(OpenSsh::new(config), options, "openssh", reason)
-}
-
-fn dial(
-    dialer: impl Dialer + 'static,
-    options: &Options,
-    backend: &str,
-    reason: String,
-) -> Result<Connected, ConnectError> {
-    let started = Instant::now();
-    let link = dialer.dial(options.may_prompt).inspect_err(|error| {
-        debug!(backend, kind = ?error.kind, took = ?started.elapsed(), "the login failed");
-    })?;
-    debug!(backend, took = ?started.elapsed(), "logged in");
-    Ok((Arc::new(dialer), link, Route { backend: backend.to_owned(), reason }))
 }
 
 /// The failure of a channel on a link that is up: whatever ran there was not `sh`.
@@ -179,8 +147,14 @@ pub(crate) fn wait_for<const N: usize>(
     wanted.map(|entry| entry.is_some() && results.next().unwrap_or(false))
 }
 
+/// Waits for a tunnel that is expected to fail, and a moment more for ssh to say why.
+pub(crate) fn await_end(tunnel: &File) {
+    wait_for([Some((tunnel.as_fd(), PollFlags::IN))], Some(SHOW_MESSAGES_AFTER));
+    std::thread::sleep(Duration::from_millis(20));
+}
+
 /// Fewer, larger transfers through a pipe that carries a command's output.
-fn widen(_pipe: &impl std::os::fd::AsFd) {
+fn widen(_pipe: &impl AsFd) {
     #[cfg(target_os = "linux")]
     let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 256 * 1024);
 }

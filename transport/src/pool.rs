@@ -1,20 +1,21 @@
 //! Keeps workers ready, on as many links as the demand needs and the server allows.
 
+mod links;
+
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::debug;
 
 use crate::link::{Dialer, Handle, Link, OpenError};
-use crate::relay::Spent;
+use crate::recipe::Recipe;
+use crate::spent::Spent;
 use crate::worker::Worker;
 use crate::{Cancel, ConnectError, ConnectErrorKind, RunError, lock};
 
-/// Starting a worker takes three round trips, and back-to-back commands use one in each.
-const SPARES: usize = 5;
 /// A refill waits this long, so that it does not compete for the CPU with a quick command.
 const REFILL_DELAY: Duration = Duration::from_millis(10);
 const CLOSE_DELAY: Duration = Duration::from_millis(1);
@@ -29,9 +30,7 @@ const MOST_EMPTY_REFUSALS: u32 = 50;
 
 pub(crate) struct Pool {
     dialer: Arc<dyn Dialer>,
-    clean_up: String,
-    /// Shell text that sets the login environment, once that is known.
-    pub prelude: OnceLock<Vec<u8>>,
+    pub recipe: Recipe,
     state: Mutex<State>,
     changed: Condvar,
     /// Held for reading while a worker starts, and for writing while a channel is released.
@@ -65,6 +64,16 @@ struct PooledLink {
     most_granted: usize,
     refused_at: Option<Instant>,
     empty_refusals: u32,
+}
+
+/// What becomes of a channel after its job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Afterwards {
+    Close,
+    /// It closes only when told to, and while no other opens.
+    Release,
+    /// It takes another worker, unless a process in the background holds it.
+    Reuse,
 }
 
 /// A finished channel that a background process keeps open.
@@ -104,7 +113,7 @@ impl State {
 }
 
 impl Pool {
-    pub fn start(dialer: Arc<dyn Dialer>, first: Arc<dyn Link>, clean_up: String) -> Arc<Self> {
+    pub fn start(dialer: Arc<dyn Dialer>, first: Arc<dyn Link>, recipe: Recipe) -> Arc<Self> {
         let state = State {
             links: vec![PooledLink::new(first)],
             idle: VecDeque::new(),
@@ -120,21 +129,10 @@ impl Pool {
             closed: false,
         };
         let (state, changed) = (Mutex::new(state), Condvar::new());
-        let pool = Arc::new(Self {
-            dialer,
-            clean_up,
-            prelude: OnceLock::new(),
-            state,
-            changed,
-            opening: RwLock::default(),
-        });
+        let pool = Arc::new(Self { dialer, recipe, state, changed, opening: RwLock::default() });
         let manager = pool.clone();
         thread::spawn(move || manager.manage());
         pool
-    }
-
-    pub fn is_connected(&self) -> bool {
-        lock(&self.state).links.iter().any(|pooled| pooled.link.is_alive())
     }
 
     /// Waits for a worker, in order of arrival.
@@ -159,7 +157,8 @@ impl Pool {
             if state.queue.front() == Some(&ticket)
                 && let Some((worker, link)) = state.idle.pop_front()
             {
-                if link.is_alive() && worker.is_waiting() {
+                let is_outdated = !worker.was_asked_to_keep && self.recipe.keeping().is_some();
+                if link.is_alive() && !is_outdated && worker.is_waiting() {
                     state.refill_at.get_or_insert(Instant::now() + REFILL_DELAY);
                     break Ok((worker, link));
                 }
@@ -181,14 +180,22 @@ impl Pool {
     }
 
     /// Takes a used channel back. Its place is free once the far side has closed it.
-    pub fn retire(self: &Arc<Self>, mut spent: Spent, link: Arc<dyn Link>, awaits_release: bool) {
+    pub fn retire(self: &Arc<Self>, mut spent: Spent, link: Arc<dyn Link>, then: Afterwards) {
         let pool = self.clone();
+        lock(&self.state).starting += usize::from(then == Afterwards::Reuse);
         thread::spawn(move || {
             // Closing a channel makes work on both sides, which can wait until the shim has exited.
             thread::sleep(CLOSE_DELAY);
-            if awaits_release {
-                let _alone = pool.opening.write();
-                spent.release();
+            match then {
+                Afterwards::Close => {}
+                Afterwards::Release => {
+                    let _alone = pool.opening.write();
+                    spent.release();
+                }
+                Afterwards::Reuse => match pool.reuse(spent, &link) {
+                    Some(held) => spent = held,
+                    None => return,
+                },
             }
             let evicted = Arc::new(AtomicBool::new(false));
             let lingering = Lingering { handle: spent.handle.clone(), evicted: evicted.clone() };
@@ -201,6 +208,20 @@ impl Pool {
             state.refill_at.get_or_insert_with(Instant::now);
             pool.changed.notify_all();
         });
+    }
+
+    /// Gives the channel back if a process in the background holds it.
+    fn reuse(&self, spent: Spent, link: &Arc<dyn Link>) -> Option<Spent> {
+        let started = spent.reuse().map(|channel| self.recipe.start_again(channel));
+        let mut state = lock(&self.state);
+        state.starting -= 1;
+        self.changed.notify_all();
+        match started {
+            Ok(Some(worker)) if !state.closed => state.idle.push_back((worker, link.clone())),
+            Ok(_) => state.release(link),
+            Err(held) => return Some(held),
+        }
+        None
     }
 
     pub fn close(&self) {
@@ -237,7 +258,7 @@ impl Pool {
             let refill_is_due = state.refill_at.is_some_and(|at| at <= Instant::now());
             let waiting = state.queue.len();
             if refill_is_due || waiting > state.idle.len() {
-                while state.idle.len() + state.starting < waiting + SPARES
+                while state.idle.len() + state.starting < waiting + self.recipe.spares()
                     && let Some(index) = state.links.iter().position(PooledLink::has_room)
                 {
                     self.start_worker(&mut state, index);
@@ -328,12 +349,8 @@ impl Pool {
         state.links[pooled].open += 1;
         let (pool, link) = (self.clone(), state.links[pooled].link.clone());
         thread::spawn(move || {
-            let prelude = pool.prelude.get().map_or(&[][..], Vec::as_slice);
             let opening = pool.opening.read();
-            let started = link.open().and_then(|channel| {
-                Worker::start(channel, prelude, &pool.clean_up, link.patience())
-                    .map_err(|not_ready| link.explain(&not_ready))
-            });
+            let started = pool.recipe.start(&*link);
             drop(opening);
             pool.record_start(link, started);
             pool.changed.notify_all();

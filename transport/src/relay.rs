@@ -1,25 +1,33 @@
-//! Carries one job over a worker's channel: its line and input out, its output and status back.
+//! Carries one line over a worker's channel: the line and the job's input out, its output back.
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Write};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::event::PollFlags;
 
+use crate::delivery::{Delivery, is_transient};
 use crate::frame::{Piece, Scanner};
 use crate::link::{Channel, Handle, MISSED_PINGS_ALLOWED, PING_INTERVAL, wait_for};
+use crate::quarantine::Quarantine;
+use crate::spent::Spent;
 use crate::worker::{parse_number, read_some};
 use crate::{Cancel, Finished, lock};
 
 const CHUNK: usize = 256 * 1024;
-const RELEASE_LIMIT: Duration = Duration::from_millis(1500);
 
+#[derive(Debug)]
 pub(crate) enum Ending {
     Finished(Finished),
-    /// The channel closed before it had the whole line, so nothing ran.
+    /// The channel closed before it had the whole line, so the line did nothing.
     Unsent,
+    /// The target has made sure that the job never starts.
+    NeverStarted,
+    /// The target no longer has the job.
+    Gone,
     Cut,
     Stalled,
     Cancelled,
@@ -34,6 +42,8 @@ impl Ending {
         match self {
             Self::Finished(_) => "finished",
             Self::Unsent => "unsent",
+            Self::NeverStarted => "never started",
+            Self::Gone => "gone",
             Self::Cut => "cut",
             Self::Stalled => "stalled",
             Self::Cancelled => "cancelled",
@@ -41,50 +51,37 @@ impl Ending {
             Self::Unwritable(_) => "unwritable",
         }
     }
+
+    pub fn is_broken(&self) -> bool {
+        matches!(self, Self::Cut | Self::Stalled)
+    }
 }
 
-/// What is left of a channel after its job. Background processes may still write to it.
-pub(crate) struct Spent {
-    stdin: Option<Arc<File>>,
-    outputs: [File; 2],
-    pub handle: Arc<dyn Handle>,
-}
-
-impl Spent {
-    /// Lets a channel that awaits its release close, and waits a little for that.
-    pub fn release(&mut self) {
-        let _ = self.stdin.take().map(|stdin| (&*stdin).write(b"\n"));
-        let started = Instant::now();
-        self.drain(|| started.elapsed() > RELEASE_LIMIT);
-    }
-
-    /// Discards output until the channel closes, which spares `server &` a SIGPIPE.
-    pub fn drain(&mut self, evicted: impl Fn() -> bool) {
-        self.stdin = None;
-        let mut open = [true; 2];
-        let mut buffer = [0; 16 * 1024];
-        while open != [false; 2] && !evicted() {
-            let wanted = [0, 1].map(|i| open[i].then(|| (self.outputs[i].as_fd(), PollFlags::IN)));
-            let events = wait_for(wanted, Some(Duration::from_secs(1)));
-            for index in (0..2).filter(|&index| events[index]) {
-                open[index] = read_some(&self.outputs[index], &mut buffer) > 0;
-            }
-        }
-    }
+/// What a line asks of its worker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Starts,
+    /// Sends the output of a job whose own channel is lost.
+    Follows,
 }
 
 /// The job's side of the relay.
 pub(crate) struct Ends<'a> {
+    pub role: Role,
     pub input: Option<&'a File>,
-    pub outputs: [&'a File; 2],
     pub cancel: &'a Cancel,
     /// Watch for a stall here, because the link has no keepalive of its own.
     pub pings: bool,
+    /// A launcher shares the stderr, and the job can be resumed.
+    pub doubts_stderr: bool,
+    /// Gets the channel's stdin as soon as further lines may be written to it.
+    pub on_sent: &'a dyn Fn(&Arc<File>),
 }
 
 /// What `Cancel` closes from another thread, even while the relay is blocked on a slow reader.
 struct Closable {
     stdin: Option<Arc<File>>,
+    takes_orders: bool,
     _wake: PipeWriter,
     /// Only for a job with input, to which the end of stdin means nothing special.
     abort: Option<Arc<dyn Handle>>,
@@ -93,17 +90,37 @@ struct Closable {
 type Shared = Arc<Mutex<Option<Closable>>>;
 
 fn stop(shared: &Shared) {
-    if let Some(handle) = lock(shared).take().and_then(|closable| closable.abort) {
+    let Some(closable) = lock(shared).take() else { return };
+    if let Some(stdin) = closable.stdin.filter(|_| closable.takes_orders) {
+        let _ = (&*stdin).write(b"stop\n");
+    }
+    if let Some(handle) = closable.abort {
         handle.abort();
     }
 }
 
-pub(crate) fn relay(channel: Channel, token: &str, line: Vec<u8>, ends: &Ends) -> (Ending, Spent) {
+pub(crate) struct Relayed {
+    pub ending: Ending,
+    pub spent: Spent,
+    /// Whether the job was found on the target.
+    pub has_followed: bool,
+}
+
+pub(crate) fn relay(
+    channel: Channel,
+    token: &str,
+    line: Vec<u8>,
+    ends: &Ends,
+    delivery: &mut Delivery,
+) -> Relayed {
     let Channel { stdin, stdout, stderr, handle } = channel;
-    let mut spent = Spent { stdin: None, outputs: [stdout, stderr], handle: handle.clone() };
-    let Ok((woken, wake)) = io::pipe() else { return (Ending::Unsent, spent) };
+    let mut spent = Spent::new([stdout, stderr], handle.clone(), token);
+    let Ok((woken, wake)) = io::pipe() else {
+        return Relayed { ending: Ending::Unsent, spent, has_followed: false };
+    };
     let shared: Shared = Arc::new(Mutex::new(Some(Closable {
         stdin: Some(Arc::new(stdin)),
+        takes_orders: false,
         _wake: wake,
         abort: ends.input.map(|_| handle),
     })));
@@ -111,51 +128,74 @@ pub(crate) fn relay(channel: Channel, token: &str, line: Vec<u8>, ends: &Ends) -
         let shared = shared.clone();
         move || stop(&shared)
     });
+    let window = if ends.role == Role::Starts { 0..u64::MAX } else { 0..0 };
     let mut relay = Relay {
         ends,
         shared: &shared,
+        delivery,
         input: ends.input,
         unsent: line,
         line_is_sent: false,
         scanners: [Scanner::new(token), Scanner::new(token)],
-        open: [true; 2],
-        status: None,
-        report: Vec::new(),
-        write_error: None,
+        windows: [window.clone(), window],
+        quarantine: Quarantine::default(),
+        closed: [false; 2],
+        verdict: None,
+        has_followed: false,
+        makes_way: false,
     };
     let ending = relay.run(&spent.outputs, &woken);
+    spent.has_made_way = relay.makes_way;
     match ending {
         Ending::Finished(_) => spent.stdin = lock(&shared).take().and_then(|shared| shared.stdin),
+        // Whether the job goes on is not decided here.
+        Ending::Cut | Ending::Stalled => drop(lock(&shared).take()),
         _ => stop(&shared),
     }
-    (ending, spent)
+    Relayed { ending, spent, has_followed: relay.has_followed }
 }
 
-struct Relay<'a> {
+struct Relay<'a, 'b> {
     ends: &'a Ends<'a>,
     shared: &'a Shared,
+    delivery: &'a mut Delivery<'b>,
     input: Option<&'a File>,
     unsent: Vec<u8>,
     line_is_sent: bool,
     scanners: [Scanner; 2],
-    /// Streams that have shown neither their trailer nor their end.
-    open: [bool; 2],
-    status: Option<u8>,
-    report: Vec<u8>,
-    write_error: Option<io::Error>,
+    /// The offsets, in the job's streams, of the bytes that come next.
+    windows: [Range<u64>; 2],
+    quarantine: Quarantine,
+    closed: [bool; 2],
+    verdict: Option<Ending>,
+    has_followed: bool,
+    makes_way: bool,
 }
 
-impl Relay<'_> {
+impl Relay<'_, '_> {
+    fn awaits(&self, stream: usize) -> bool {
+        // A follower's verdict comes on stdout, even after that stream's trailer.
+        let is_wanted = self.delivery.open[stream] || stream == 0 && self.delivery.open[1];
+        is_wanted && !self.closed[stream] && self.verdict.is_none()
+    }
+
     fn run(&mut self, outputs: &[File; 2], woken: &impl AsFd) -> Ending {
         let mut buffer = vec![0; CHUNK];
         let (mut missed_pings, mut next_ping) = (0, Instant::now() + PING_INTERVAL);
-        while self.open != [false; 2] {
+        while self.awaits(0) || self.awaits(1) {
             let Some(stdin) = lock(self.shared).as_ref().map(|shared| shared.stdin.clone()) else {
                 return Ending::Cancelled;
             };
             let sending = stdin.filter(|_| !self.unsent.is_empty());
-            let readable = |i: usize| self.open[i].then(|| (outputs[i].as_fd(), PollFlags::IN));
+            let readable = |i: usize| self.awaits(i).then(|| (outputs[i].as_fd(), PollFlags::IN));
             let input = self.input.filter(|_| self.unsent.is_empty());
+            let wake_at = self
+                .ends
+                .pings
+                .then_some(next_ping)
+                .into_iter()
+                .chain(self.quarantine.next_due())
+                .min();
             let events = wait_for(
                 [
                     readable(0),
@@ -164,7 +204,7 @@ impl Relay<'_> {
                     input.map(|input| (input.as_fd(), PollFlags::IN)),
                     Some((woken.as_fd(), PollFlags::IN)),
                 ],
-                self.ends.pings.then(|| next_ping.saturating_duration_since(Instant::now())),
+                wake_at.map(|at| at.saturating_duration_since(Instant::now())),
             );
             if let Some(stdin) = sending.filter(|_| events[2]) {
                 self.send(&stdin);
@@ -174,10 +214,19 @@ impl Relay<'_> {
             }
             for index in (0..2).filter(|&index| events[index]) {
                 let length = read_some(&outputs[index], &mut buffer);
-                self.deliver(index, &buffer[..length]);
+                match length {
+                    0 => self.closed[index] = true,
+                    _ if index == 1 && self.ends.doubts_stderr => {
+                        self.quarantine.admit(&buffer[..length])
+                    }
+                    _ => self.receive(index, &buffer[..length]),
+                }
                 (missed_pings, next_ping) = (0, Instant::now() + PING_INTERVAL);
             }
-            match self.write_error.take() {
+            while let Some(chunk) = self.quarantine.release() {
+                self.receive(1, &chunk);
+            }
+            match self.delivery.write_error.take() {
                 Some(error) if has_no_reader(&error) => return Ending::Unread,
                 Some(error) => return Ending::Unwritable(error),
                 None => {}
@@ -192,26 +241,31 @@ impl Relay<'_> {
                 }
             }
         }
-        match self.status {
+        match self.delivery.finished().filter(|_| self.delivery.open == [false; 2]) {
             _ if self.ends.cancel.is_cancelled() => Ending::Cancelled,
             _ if !self.line_is_sent => Ending::Unsent,
-            Some(status) => {
-                Ending::Finished(Finished { status, report: std::mem::take(&mut self.report) })
-            }
-            None => Ending::Cut,
+            Some(finished) => Ending::Finished(finished),
+            None => self.verdict.take().unwrap_or(Ending::Cut),
         }
     }
 
-    fn send(&mut self, mut stdin: &File) {
-        match stdin.write(&self.unsent) {
-            Ok(sent) => {
-                self.unsent.drain(..sent);
-                self.line_is_sent |= self.unsent.is_empty();
-            }
-            Err(error) if is_transient(&error) => {}
+    fn send(&mut self, stdin: &Arc<File>) {
+        match (&**stdin).write(&self.unsent) {
+            Ok(sent) => drop(self.unsent.drain(..sent)),
+            Err(error) if is_transient(&error) => return,
             Err(_) => {
                 self.unsent.clear();
                 self.input = None;
+                return;
+            }
+        }
+        if self.unsent.is_empty() && !std::mem::replace(&mut self.line_is_sent, true) {
+            if self.ends.input.is_some() {
+                return;
+            }
+            (self.ends.on_sent)(stdin);
+            if let Some(shared) = lock(self.shared).as_mut() {
+                shared.takes_orders = true;
             }
         }
     }
@@ -227,47 +281,39 @@ impl Relay<'_> {
         }
     }
 
-    fn deliver(&mut self, index: usize, chunk: &[u8]) {
-        self.open[index] = !chunk.is_empty();
-        self.scanners[index].feed(chunk, |piece| match piece {
-            _ if !self.open[index] => {}
+    fn receive(&mut self, stream: usize, chunk: &[u8]) {
+        let window = &mut self.windows[stream];
+        self.scanners[stream].feed(chunk, |piece| match piece {
             Piece::Output(bytes) => {
-                if let Err(error) = write_all(self.ends.outputs[index], bytes) {
-                    self.write_error = Some(error);
+                let length = (window.end - window.start).min(bytes.len() as u64);
+                if length > 0 {
+                    self.delivery.take(stream, window.start, &bytes[..length as usize]);
+                    window.start += length;
                 }
             }
-            Piece::Notice([b'g', report @ ..]) => self.report = report.to_vec(),
-            Piece::Notice([b'x', digits @ ..]) => {
-                self.open[index] = false;
-                // ksh reports signal n as 256+n.
-                let fit = |status| u8::try_from(status).unwrap_or(128 | status as u8);
-                self.status = parse_number(digits).map(fit);
-            }
+            Piece::Notice([b'o', part @ ..]) => match parse_window(part) {
+                Some(part) => *window = part,
+                None => self.verdict = Some(Ending::Gone),
+            },
+            Piece::Notice(b"f") => self.has_followed = true,
+            Piece::Notice(b"a") => self.makes_way = true,
+            Piece::Notice(b"c") => self.verdict = Some(Ending::Cut),
+            Piece::Notice(b"l") => self.verdict = Some(Ending::Gone),
+            Piece::Notice(b"n") => self.verdict = Some(Ending::NeverStarted),
             Piece::Notice(_) => {}
         });
     }
 }
 
+/// `OFFSET,LENGTH`.
+fn parse_window(text: &[u8]) -> Option<Range<u64>> {
+    let mut numbers = text.split(|&byte| byte == b',').map(parse_number::<u64>);
+    let (offset, length) = (numbers.next()??, numbers.next()??);
+    Some(offset..offset.checked_add(length)?)
+}
+
 fn has_no_reader(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
-}
-
-fn is_transient(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
-}
-
-/// The descriptor belongs to another process, which may have made it non-blocking.
-fn write_all(mut output: &File, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match output.write(bytes) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(error) if is_transient(&error) => {
-                wait_for([Some((output.as_fd(), PollFlags::OUT))], None);
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -1,26 +1,20 @@
 //! A connected target.
 
-use std::fs::File;
+use std::io;
+use std::net::TcpStream;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use tracing::debug;
-
-use crate::link::{self, Route, Transport};
+use crate::carrier::Carrier;
+use crate::link::{self, Access, Farewell, Route, Transport};
 use crate::pool::Pool;
-use crate::relay::{Ending, Ends, relay};
+use crate::recipe::Recipe;
+use crate::vigil::Vigil;
 use crate::{
-    Cancel, ConnectError, ConnectErrorKind, Facts, Finished, Job, RunError, Runner, Streams,
-    Target, facts,
+    Address, Cancel, ConnectError, Details, Facts, Finished, Forward, Job, Loan, Outage, RunError,
+    Runner, Shortfall, Streams, Target, Terms, forward, lock, probe,
 };
-
-/// The time that the user's start-up files get to show their environment.
-const LOGIN_LIMIT: Duration = Duration::from_secs(5);
-const CLEAN_UP_LIMIT: Duration = Duration::from_secs(3);
-const MOVED: &str = "echo 'the launcher now leads to another machine; restart reach' >&4; exit 125";
-const SIGPIPE_STATUS: u8 = 128 + 13;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -33,27 +27,72 @@ pub struct Options {
     pub farewell: String,
 }
 
+/// What a connection may do beside running commands. The default is none of it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Extras {
+    /// How long jobs wait for a link, and outlive one.
+    pub reconnect: Duration,
+    pub forwards_agent: bool,
+    /// Only a few jobs will come, so a launcher should be started as seldom as possible.
+    pub is_brief: bool,
+    /// A folder in which to remember the hosts that only OpenSSH can log in to.
+    pub memory: Option<PathBuf>,
+}
+
 pub struct Remote {
-    pool: Arc<Pool>,
-    name: String,
-    clean_up: String,
+    carrier: Carrier,
+    access: Access,
+    /// For [`Runner::run`].
+    reconnect: Duration,
+    can_break: bool,
+    farewell: Mutex<Option<Farewell>>,
     facts: Facts,
+    details: Details,
     route: Route,
 }
 
 impl Remote {
     pub fn connect(target: &Target, options: &Options) -> Result<Self, ConnectError> {
+        Self::connect_with(target, options, &Extras::default())
+    }
+
+    pub fn connect_with(
+        target: &Target,
+        options: &Options,
+        extras: &Extras,
+    ) -> Result<Self, ConnectError> {
         raise_descriptor_limit();
-        let (dialer, first, route) = link::connect(&target.address, options)?;
+        let (began, can_break) = (Instant::now(), target.address != Address::Local);
+        let reconnect = if can_break { extras.reconnect } else { Duration::ZERO };
+        let access = Access::new(&target.address, options, extras)?;
+        let (dialer, first, route) = access.log_in(options, extras)?;
+        let recipe = Recipe {
+            clean_up: options.farewell.clone(),
+            launcher: access.launcher(),
+            hops: matches!(target.address, Address::Beyond(..)),
+            is_brief: extras.is_brief,
+            has_agent: extras.forwards_agent,
+            has_an_audience: options.may_prompt,
+            jobs_name: crate::random_token(),
+            limit: Mutex::new(reconnect),
+            ..Recipe::default()
+        };
+        let pool = Pool::start(dialer, first, recipe);
+        let vigil = Vigil::new(pool.clone(), began.elapsed());
         let mut remote = Self {
-            pool: Pool::start(dialer, first, options.farewell.clone()),
-            name: target.address.to_string(),
-            clean_up: String::new(),
+            carrier: Carrier { pool, vigil, name: target.address.to_string() },
+            details: access.review(),
+            access,
+            reconnect,
+            can_break,
+            farewell: Mutex::default(),
             facts: Facts::default(),
             route,
         };
-        remote.facts = remote.probe(target.path.as_deref().unwrap_or_default())?;
-        remote.clean_up.clone_from(&options.farewell);
+        let workspace = target.path.as_deref().unwrap_or_default();
+        remote.facts = probe::run(&remote.carrier, workspace, &mut remote.details)?;
+        remote.keep_jobs_for(reconnect);
         Ok(remote)
     }
 
@@ -61,116 +100,120 @@ impl Remote {
         &self.facts
     }
 
+    pub fn details(&self) -> Details {
+        let mut details = self.details.clone();
+        if self.carrier.pool.recipe.cannot_keep() {
+            details.shortfalls.push(Shortfall::new(
+                "commands cannot outlive a broken link, since their output cannot be kept on the target",
+                "that needs a writable temp folder, and dd, mkfifo, tail, tee and wc",
+            ));
+        }
+        details
+    }
+
     pub fn route(&self) -> &Route {
         &self.route
     }
 
     pub fn is_connected(&self) -> bool {
-        self.pool.is_connected()
+        self.carrier.pool.is_connected()
     }
 
-    /// Runs the clean_up and closes every link.
+    pub fn outage(&self) -> Option<Outage> {
+        self.carrier.vigil.outage()
+    }
+
+    /// Gets ready for jobs whose [`Terms`] have this limit. From then on, a broken link is mended.
+    pub fn keep_jobs_for(&self, limit: Duration) {
+        let (pool, mut farewell) = (&self.carrier.pool, lock(&self.farewell));
+        if limit.is_zero() || !self.can_break {
+            return;
+        }
+        if pool.recipe.raise_limit(limit).is_zero() {
+            pool.renew_workers();
+        }
+        if farewell.is_none() {
+            *farewell = Farewell::prepare(&self.access.unattended(), &self.clean_up(), limit).ok();
+        }
+        self.carrier.vigil.start();
+    }
+
+    pub fn run_on(
+        &self,
+        mut terms: Terms,
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Finished, RunError> {
+        if !self.can_break {
+            terms.reconnect = Duration::ZERO;
+        }
+        self.keep_jobs_for(terms.reconnect);
+        self.carrier.run(job, streams, cancel, terms)
+    }
+
+    /// OpenSSH's control socket, if the link has one.
+    pub fn control_socket(&self) -> Option<PathBuf> {
+        self.carrier.pool.live_link()?.control_socket()
+    }
+
+    /// Goes on with a login to the same host that another process has made.
+    pub fn adopt(&self, loan: Loan) -> Result<(), ConnectError> {
+        self.carrier.vigil.adopt(self.access.borrow(loan)?)
+    }
+
+    /// Carries one connection until it ends.
+    pub fn tunnel(&self, near: &TcpStream, forward: &Forward) -> io::Result<()> {
+        let link = self.carrier.pool.any_link().map_err(io::Error::other)?;
+        link.open_tunnel(forward)?.join(near);
+        Ok(())
+    }
+
+    /// Tries a port on which nothing listens, so that no service of the user's sees a visitor.
+    pub fn refuses_tunnels(&self) -> bool {
+        let Some(link) = self.carrier.pool.live_link() else { return false };
+        let trial = Forward { local: 1, host: forward::LOOPBACK.to_owned(), port: 1 };
+        if let Ok(tunnel) = link.open_tunnel(&trial) {
+            link::await_end(&tunnel.reader);
+        }
+        link.was_refused_a_tunnel()
+    }
+
+    fn clean_up(&self) -> String {
+        let recipe = &self.carrier.pool.recipe;
+        recipe.keeping().map(|keeping| keeping.end_all()).unwrap_or_default() + &recipe.clean_up
+    }
+
+    /// Tidies the target, and closes every link.
     pub fn close(&self) {
-        if !self.clean_up.is_empty() && self.is_connected() {
-            self.run_briefly(&self.clean_up);
+        let (pool, clean_up) = (&self.carrier.pool, self.clean_up());
+        let has_left_traces =
+            pool.recipe.prelude.get().is_some() || pool.recipe.keeping().is_some();
+        // A reused channel tidies up by itself when it closes.
+        let is_needed = has_left_traces
+            && !clean_up.is_empty()
+            && (pool.has_a_worker() || !pool.recipe.tidies_by_itself());
+        pool.stop_keeping();
+        let is_tidy = !is_needed || self.is_connected() && self.carrier.run_briefly(&clean_up);
+        if let Some(farewell) = lock(&self.farewell).take().filter(|_| is_tidy) {
+            farewell.call_off();
         }
-        self.pool.close();
-    }
-
-    fn probe(&self, workspace: &str) -> Result<Facts, ConnectError> {
-        let failed = |cause: &str| ConnectError::new(ConnectErrorKind::Other, &self.name, cause);
-        let token = crate::random_token();
-        let job = Job::script(facts::PROBE, [workspace, &token], ".");
-        let (reader, writer) = io::pipe().map_err(|error| failed(&error.to_string()))?;
-        let cancel = Cancel::default();
-        let (output, ran) = thread::scope(|scope| {
-            let output = scope.spawn(|| {
-                // The limit starts with the first output, so that a slow connection does not count.
-                let mut reader = io::BufReader::new(reader);
-                let _ = io::BufRead::fill_buf(&mut reader);
-                with_limit(LOGIN_LIMIT, &cancel, || crate::job::collect(reader))
-            });
-            let ran = discarding().and_then(|streams| {
-                self.run(&job, Streams { stdout: writer.into(), ..streams }, &cancel)
-            });
-            (output.join().unwrap_or_default(), ran)
-        });
-        let (mut facts, mut prelude) = match (facts::parse(&output, &token), ran) {
-            (_, Err(RunError::NotStarted(error))) => return Err(error),
-            (_, Err(RunError::Lost(cause))) => return Err(failed(&cause)),
-            (None, _) => return Err(ConnectError::new(ConnectErrorKind::NoShell, &self.name, "")),
-            (Some(parsed), _) => parsed,
-        };
-        if facts.workspace.as_os_str().is_empty() {
-            let path = crate::text::one_line(if workspace.is_empty() { "~" } else { workspace });
-            return Err(ConnectError::new(ConnectErrorKind::NoWorkspace, &path, ""));
-        }
-        facts.login_timed_out = cancel.is_cancelled();
-        if self.route.backend == link::VIA {
-            // It has no host key, and a change of kubectl's context would move it silently.
-            let hostname = crate::shell::quote(facts.hostname.as_bytes());
-            prelude.extend(
-                [b"[ \"$(uname -n)\" = ", &hostname[..], b" ] || { ", MOVED.as_bytes(), b"; };"]
-                    .concat(),
-            );
-        }
-        self.pool.prelude.get_or_init(|| prelude);
-        Ok(facts)
-    }
-
-    /// Best effort, for clean-up: a failure leaves nothing more to try.
-    fn run_briefly(&self, script: &str) {
-        let (job, cancel) = (Job::script(script, [""; 0], "/"), Cancel::default());
-        with_limit(CLEAN_UP_LIMIT, &cancel, || {
-            let _ = discarding().and_then(|streams| self.run(&job, streams, &cancel));
-        });
+        pool.close();
     }
 }
 
 impl Runner for Remote {
     fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
-        let input = streams.stdin.map(File::from);
-        let outputs = [File::from(streams.stdout), File::from(streams.stderr)];
-        for _ in 0..3 {
-            let (worker, link) = self.pool.take(cancel)?;
-            let prelude = self.pool.prelude.get().map_or(&[][..], Vec::as_slice);
-            let line = worker.line_for(job, prelude, input.is_some());
-            let pings = link.is_via();
-            let ends = Ends { input: input.as_ref(), outputs: outputs.each_ref(), cancel, pings };
-            let (sent_bytes, started) = (line.len(), Instant::now());
-            let (ending, spent) = relay(worker.channel, &worker.token, line, &ends);
-            debug!(sent_bytes, ending = ending.name(), took = ?started.elapsed(), "relayed a job over the link");
-            if matches!(ending, Ending::Cut | Ending::Stalled) {
-                spent.handle.abort();
-                link.lost_a_channel();
-            }
-            self.pool.retire(spent, link.clone(), worker.awaits_release);
-            let was_stopped =
-                matches!(ending, Ending::Cancelled | Ending::Unread | Ending::Unwritable(_));
-            // Container engines and Dropbear keep a command's pipes open after its channel closes.
-            let is_unaware = input.is_some() && (link.is_via() || worker.awaits_release);
-            if was_stopped && is_unaware && worker.pid > 1 {
-                let group = worker.pid;
-                self.run_briefly(&format!(
-                    "kill -TERM -{group} && {{ sleep 3; kill -KILL -{group}; }} >/dev/null 2>&1 &"
-                ));
-            }
-            let lost = |how| RunError::Lost(format!("the connection to {} {how}", self.name));
-            return match ending {
-                Ending::Unsent => continue,
-                Ending::Finished(finished) => Ok(finished),
-                Ending::Unread => Ok(Finished { status: SIGPIPE_STATUS, report: Vec::new() }),
-                Ending::Unwritable(error) => Err(RunError::Lost(format!(
-                    "the output cannot be written on this machine: {error}"
-                ))),
-                Ending::Cancelled => Err(RunError::Cancelled),
-                Ending::Cut => Err(lost("was lost")),
-                Ending::Stalled => Err(lost("stopped answering")),
-            };
-        }
-        let error =
-            ConnectError::new(ConnectErrorKind::Other, &self.name, "its channels keep closing");
-        Err(RunError::NotStarted(error))
+        self.run_on(Terms::for_data(self.reconnect), job, streams, cancel)
+    }
+
+    fn run_for_reading(
+        &self,
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Finished, RunError> {
+        self.run_on(Terms::for_reading(self.reconnect), job, streams, cancel)
     }
 }
 
@@ -188,23 +231,4 @@ fn raise_descriptor_limit() {
     if limit.current.is_some_and(|current| current < wanted) {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
-}
-
-fn discarding() -> Result<Streams, RunError> {
-    let null = || File::create("/dev/null").map_err(RunError::local);
-    Ok(Streams { stdin: None, stdout: null()?.into(), stderr: null()?.into() })
-}
-
-pub(crate) fn with_limit<T>(limit: Duration, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
-    let (done, is_done) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            if is_done.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
-                cancel.cancel();
-            }
-        });
-        let result = work();
-        drop(done);
-        result
-    })
 }

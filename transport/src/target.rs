@@ -23,6 +23,18 @@ pub enum Address {
     /// A command that runs the words appended to it somewhere else.
     Via(Vec<String>),
     Local,
+    /// Such a command, on an ssh host.
+    Beyond(SshAddress, Vec<String>),
+}
+
+impl Address {
+    /// The host that reach logs in to, if any.
+    pub fn ssh(&self) -> Option<&SshAddress> {
+        match self {
+            Self::Ssh(host) | Self::Beyond(host, _) => Some(host),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,14 +54,24 @@ pub struct TargetError {
 impl Target {
     /// A target behind a launcher such as `kubectl exec -i POD --`.
     pub fn via(launcher: &str, path: Option<String>) -> Result<Self, TargetError> {
-        match shlex::split(launcher) {
-            Some(words) if !words.is_empty() => Ok(Self { address: Address::Via(words), path }),
-            _ => Err(TargetError {
-                text: crate::text::one_line(launcher),
-                reason: "--via needs a command, with its quotes closed",
-            }),
-        }
+        Ok(Self { address: Address::Via(split_launcher(launcher)?), path })
     }
+
+    /// A target behind a launcher that runs on `host`.
+    pub fn beyond(
+        host: SshAddress,
+        launcher: &str,
+        path: Option<String>,
+    ) -> Result<Self, TargetError> {
+        Ok(Self { address: Address::Beyond(host, split_launcher(launcher)?), path })
+    }
+}
+
+fn split_launcher(launcher: &str) -> Result<Vec<String>, TargetError> {
+    shlex::split(launcher).filter(|words| !words.is_empty()).ok_or_else(|| TargetError {
+        text: crate::text::one_line(launcher),
+        reason: "--via needs a command, with its quotes closed",
+    })
 }
 
 impl FromStr for Target {
@@ -157,6 +179,7 @@ impl fmt::Display for Address {
             Self::Docker(name) => write!(f, "docker://{name}"),
             Self::Podman(name) => write!(f, "podman://{name}"),
             Self::Local => f.write_str("local://"),
+            Self::Beyond(host, words) => write!(f, "ssh://{host} {}", Self::Via(words.clone())),
             Self::Via(words) => {
                 let line = crate::shell::join(words.iter().map(|word| word.as_bytes()));
                 write!(f, "via `{}`", String::from_utf8_lossy(&line))
@@ -168,6 +191,10 @@ impl fmt::Display for Address {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let address = &self.address;
+        if let Address::Beyond(host, words) = address {
+            let on_the_host = Self { address: Address::Ssh(host.clone()), path: self.path.clone() };
+            return write!(f, "{on_the_host} {}", Address::Via(words.clone()));
+        }
         match self.path.as_deref() {
             None => write!(f, "{address}"),
             Some(path) if matches!(address, Address::Via(_)) => write!(f, "{path} {address}"),

@@ -3,18 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 
-use crate::Job;
 use crate::frame::{Piece, Scanner};
-use crate::link::{Channel, wait_for};
-use crate::shell::{compact, is_variable_name, quote};
+use crate::link::{Channel, SHOW_MESSAGES_AFTER, wait_for};
+use crate::scripts::{self, Bootstrap};
 
-const SUPERVISOR: &str = include_str!("remote/supervisor.sh");
-const WORKER: &str = include_str!("remote/worker.sh");
 const MOST_NOISE_KEPT: usize = 4096;
 
 pub(crate) struct Worker {
@@ -22,10 +18,15 @@ pub(crate) struct Worker {
     pub token: String,
     /// The worker's process id, which is also its group's where the target has `setsid`.
     pub pid: u32,
-    /// Its channel stays open after the job until it is released; `supervisor.sh` says why.
+    /// Its channel stays open after the job until it is released; `server.sh` says why.
     pub awaits_release: bool,
+    /// Its channel can take another worker after the job.
+    pub is_reusable: bool,
     /// Whether the login environment was known when this worker started.
-    has_prelude: bool,
+    pub has_prelude: bool,
+    pub was_asked_to_keep: bool,
+    /// Its job can outlive the channel.
+    pub keeps: bool,
 }
 
 /// What a channel wrote instead of becoming ready.
@@ -34,62 +35,112 @@ pub(crate) struct NotReady {
     pub timed_out: bool,
 }
 
+/// How a worker is started.
+pub(crate) struct Start<'a> {
+    pub bootstrap: Bootstrap<'a>,
+    /// A command that the channel's shell has to start first, and that gives another shell.
+    pub hop: Option<&'a [String]>,
+    pub patience: Duration,
+    /// If it takes long, the operator gets to see what the channel says meanwhile.
+    pub shows_messages: bool,
+}
+
+/// What a channel has said while its worker starts.
+#[derive(Default)]
+struct Greeting {
+    ready: [bool; 2],
+    pid: u32,
+    has_hopped: bool,
+    is_dropbear: bool,
+    keeps: bool,
+    noise: Vec<u8>,
+    unshown: Vec<u8>,
+}
+
+impl Greeting {
+    fn take(&mut self, stream: usize, piece: Piece) {
+        match piece {
+            Piece::Notice([b'r', digits @ ..]) => {
+                self.ready[stream] = true;
+                self.pid = self.pid.max(parse_number(digits).unwrap_or(0));
+            }
+            Piece::Notice(b"h") => self.has_hopped = true,
+            Piece::Notice(b"d") => self.is_dropbear = true,
+            Piece::Notice(b"k") => self.keeps = true,
+            Piece::Notice(_) => {}
+            Piece::Output(bytes) => {
+                for kept in [&mut self.noise, &mut self.unshown] {
+                    kept.extend_from_slice(bytes);
+                    kept.drain(..kept.len().saturating_sub(MOST_NOISE_KEPT));
+                }
+            }
+        }
+    }
+
+    fn show_messages(&mut self) {
+        let text = String::from_utf8_lossy(&std::mem::take(&mut self.unshown)).replace('\r', "");
+        let _ = io::stderr().write_all(crate::text::printable(&text).as_bytes());
+    }
+}
+
 impl Worker {
     /// Sends the script, and skips whatever banners and start-up files write before it answers.
-    pub fn start(
-        channel: Channel,
-        prelude: &[u8],
-        clean_up: &str,
-        patience: Duration,
-    ) -> Result<Self, NotReady> {
-        let token = crate::random_token();
-        let script = bootstrap(&token, prelude, clean_up);
-        let mut unsent = &script[..];
+    pub fn start(channel: Channel, start: &Start) -> Result<Self, NotReady> {
+        let (token, began) = (crate::random_token(), Instant::now());
+        let mut unsent = match start.hop {
+            Some(launcher) => scripts::hop(&token, launcher),
+            None => start.bootstrap.script(&token, None),
+        };
         let mut scanners = [Scanner::new(&token), Scanner::new(&token)];
-        let (mut ready, mut closed, mut pid) = ([false; 2], [false; 2], 0);
-        let (mut noise, mut awaits_release) = (Vec::new(), false);
-        let deadline = Instant::now() + patience;
-        while ready != [true; 2] {
-            let timed_out = Instant::now() >= deadline;
-            if timed_out || closed == [true; 2] {
+        let (mut greeting, mut closed) = (Greeting::default(), [false; 2]);
+        while greeting.ready != [true; 2] {
+            let left = start.patience.saturating_sub(began.elapsed());
+            if left.is_zero() || closed == [true; 2] {
                 channel.handle.abort();
-                return Err(NotReady { noise, timed_out });
+                return Err(NotReady { noise: greeting.noise, timed_out: left.is_zero() });
+            }
+            if start.shows_messages && began.elapsed() >= SHOW_MESSAGES_AFTER {
+                greeting.show_messages();
+            }
+            if std::mem::take(&mut greeting.has_hopped) {
+                let server = if greeting.is_dropbear { "dropbear" } else { "" };
+                unsent = start.bootstrap.script(&token, Some(server));
             }
             let outputs = [&channel.stdout, &channel.stderr];
             let wanted =
                 |index: usize| (!closed[index]).then(|| (outputs[index].as_fd(), PollFlags::IN));
             let input = (!unsent.is_empty()).then(|| (channel.stdin.as_fd(), PollFlags::OUT));
-            let left = deadline.saturating_duration_since(Instant::now());
-            let events = wait_for([wanted(0), wanted(1), input], Some(left));
+            let events =
+                wait_for([wanted(0), wanted(1), input], Some(left.min(SHOW_MESSAGES_AFTER)));
             if events[2] {
-                match (&channel.stdin).write(unsent) {
-                    Ok(sent) => unsent = &unsent[sent..],
+                match (&channel.stdin).write(&unsent) {
+                    Ok(sent) => drop(unsent.drain(..sent)),
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    Err(_) => unsent = &[],
+                    Err(_) => unsent.clear(),
                 }
             }
             for index in (0..2).filter(|&index| events[index]) {
                 let mut buffer = [0; 4096];
                 let length = read_some(outputs[index], &mut buffer);
                 closed[index] = length == 0;
-                scanners[index].feed(&buffer[..length], |piece| match piece {
-                    Piece::Notice([b'r', digits @ ..]) => {
-                        ready[index] = true;
-                        pid = pid.max(parse_number(digits).unwrap_or(0));
-                    }
-                    Piece::Notice(b"d") => awaits_release = true,
-                    Piece::Output(bytes) => noise.extend_from_slice(bytes),
-                    Piece::Notice(_) => {}
-                });
-                noise.drain(..noise.len().saturating_sub(MOST_NOISE_KEPT));
+                scanners[index].feed(&buffer[..length], |piece| greeting.take(index, piece));
             }
         }
-        Ok(Self { channel, token, pid, awaits_release, has_prelude: !prelude.is_empty() })
+        Ok(Self {
+            channel,
+            token,
+            pid: greeting.pid,
+            awaits_release: greeting.is_dropbear,
+            is_reusable: start.bootstrap.reuses,
+            has_prelude: !start.bootstrap.prelude.is_empty(),
+            was_asked_to_keep: start.bootstrap.keeping.is_some(),
+            keeps: greeting.keeps,
+        })
     }
 
     /// Drops late noise from start-up files, and says whether the worker still waits.
     pub fn is_waiting(&self) -> bool {
-        let mut scanner = Scanner::new(&self.token);
+        let mut scanner = Scanner::for_job(&self.token);
         let mut waiting = true;
         for output in [&self.channel.stdout, &self.channel.stderr] {
             if wait_for([Some((output.as_fd(), PollFlags::IN))], Some(Duration::ZERO))[0] {
@@ -103,49 +154,20 @@ impl Worker {
         waiting
     }
 
+    /// Sends a short line that leaves the worker waiting, and says whether it has left.
+    pub fn tell(&self, line: &str) -> bool {
+        (&self.channel.stdin).write(line.as_bytes()).is_ok()
+    }
+
+    pub fn answers_within(&self, limit: Duration) -> bool {
+        let answer = Some((self.channel.stdout.as_fd(), PollFlags::IN));
+        self.tell(scripts::PING) && wait_for([answer], Some(limit))[0] && self.is_waiting()
+    }
+
     /// Ends an unused worker without its clean-up.
     pub fn dismiss(self) {
-        let _ = (&self.channel.stdin).write(b"exit\n");
+        self.tell("exit\n");
     }
-
-    /// The line that starts `job`. A worker runs nothing until it has the final newline.
-    pub fn line_for(&self, job: &Job, prelude: &[u8], has_input: bool) -> Vec<u8> {
-        let mut line = if self.has_prelude { Vec::new() } else { prelude.to_vec() };
-        for (name, value) in job.env.iter().filter(|(name, _)| is_variable_name(name.as_bytes())) {
-            let value = quote_on_one_line(value.as_bytes());
-            line.extend([b"export ", name.as_bytes(), b"=", &value, b";"].concat());
-        }
-        let watcher = if has_input { "output" } else { "input" };
-        let kind = if job.reports { "report" } else { "plain" };
-        line.extend(format!("reach_run {watcher} {kind}").bytes());
-        for word in [job.cwd.as_os_str()].into_iter().chain(job.argv.iter().map(AsRef::as_ref)) {
-            line.push(b' ');
-            line.extend(quote_on_one_line(word.as_bytes()));
-        }
-        line.push(b'\n');
-        line
-    }
-}
-
-/// Quotes a word without a line break in the result, for a worker, which sets `$reach_nl`.
-pub(crate) fn quote_on_one_line(word: &[u8]) -> Vec<u8> {
-    let lines: Vec<_> = word.split(|&byte| byte == b'\n').map(quote).collect();
-    lines.join(&b"\"$reach_nl\""[..])
-}
-
-/// One compound command, so that `sh` has read all of it before any of it reads stdin.
-fn bootstrap(token: &str, prelude: &[u8], clean_up: &str) -> Vec<u8> {
-    let worker = [
-        format!("reach_token={token} reach_nl='\n' reach_clean_up=").as_bytes(),
-        &quote(clean_up.as_bytes()),
-        b"\n",
-        prelude,
-        compact(WORKER).as_bytes(),
-    ]
-    .concat();
-    let supervisor = format!("\n{}\n}}\n", compact(SUPERVISOR));
-    let opening = format!("{{ reach_token={token} reach_worker=");
-    [opening.as_bytes(), &quote(&worker), supervisor.as_bytes()].concat()
 }
 
 /// Reads from a stream that is known to be readable. An error counts as its end.
@@ -158,6 +180,6 @@ pub(crate) fn read_some(mut stream: &File, buffer: &mut [u8]) -> usize {
     }
 }
 
-pub(crate) fn parse_number(digits: &[u8]) -> Option<u32> {
+pub(crate) fn parse_number<N: std::str::FromStr>(digits: &[u8]) -> Option<N> {
     str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use reach_transport::{Address, ConnectError, Options};
+use reach_transport::{Address, ConnectError};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::named::{TICK, as_connect_error, path};
-use super::{Keeper, Login, Prompting, Record, Session, Settings, serve};
+use super::sharing::serve_with;
+use super::{Keeper, Login, Prompting, Record, Session, Settings};
 use crate::{Connection, Folder, Machine, hinted, store};
 
 fn log_in<S: Settings>(
@@ -18,14 +19,9 @@ fn log_in<S: Settings>(
     prompting: Prompting,
 ) -> Result<Connection> {
     let record = session.record.clone();
-    let options = Options {
-        transport: login.transport,
-        ssh_config: record.ssh_config.clone(),
-        may_prompt: prompting == Prompting::Allowed,
-        ..Options::default()
-    };
+    let (options, guard_name) = (session.options(login, prompting), record.guard_name.clone());
     let connection =
-        Connection::open(&record.target, options, record.guard_name.clone(), login.arming)?;
+        Connection::open_with(&record.target, options, &login.extras, guard_name, login.arming)?;
     let hostname = connection.info().facts.hostname.clone();
     // ssh has host keys for this. A launcher follows whatever context is current.
     let is_ssh = matches!(record.target.address, Address::Ssh(_));
@@ -50,16 +46,16 @@ pub fn keep<S: Settings>(folder: &Folder, name: &str, prompting: Prompting) -> R
     };
     let run = store::open_lock(&path(folder, name, "run"))?;
     run.lock()?;
-    let publish = |socket: Option<PathBuf>| {
-        let keeper = Keeper { pid: rustix::process::getpid().as_raw_pid(), socket };
+    let publish = |socket: Option<PathBuf>, forwards_agent| {
+        let keeper = Keeper { pid: rustix::process::getpid().as_raw_pid(), socket, forwards_agent };
         fs_err::write(path(folder, name, "run"), serde_json::json!(keeper).to_string())
     };
-    publish(None)?;
+    publish(None, false)?;
     let start = || -> Result<_> {
         let session = Session::<S>::require(folder, name)?;
         let login = session.record.settings.login(folder, &session.record.target)?;
         let connection = Arc::new(log_in(&session, &login, prompting)?);
-        Ok((serve(connection.clone())?, connection, login.idle_timeout))
+        Ok((serve_with(connection.clone(), &login.forwards)?, connection, login.idle_timeout))
     };
     let ((server, usage), connection, idle_timeout) = match start() {
         Ok(running) => running,
@@ -67,7 +63,7 @@ pub fn keep<S: Settings>(folder: &Folder, name: &str, prompting: Prompting) -> R
     };
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     rustix::process::setsid()?;
-    publish(Some(server.path().to_owned()))?;
+    publish(Some(server.path().to_owned()), connection.details().has_agent)?;
     let null = fs_err::File::create("/dev/null")?;
     rustix::stdio::dup2_stderr(&null)?;
     let _ = answer(Ok(server.path()));

@@ -11,13 +11,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use reach_base::Error;
 use reach_base::env::{REACH_HOME, REACH_SESSION};
-use reach_transport::{Address, ConnectError, ConnectErrorKind, Target, Transport};
+use reach_transport::{
+    ConnectError, ConnectErrorKind, Extras, Forward, Loan, Options, Target, Transport,
+};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Client, Greeting, greet};
-use crate::{Arming, Folder, explain, hinted, store};
+use crate::{Arming, Folder, Machine, explain, hinted, store};
 
 pub const DEFAULT_NAME: &str = "default";
 const STOP_LIMIT: Duration = Duration::from_secs(8);
@@ -35,6 +37,8 @@ pub struct Login {
     pub transport: Transport,
     pub arming: Arming,
     pub idle_timeout: Duration,
+    pub extras: Extras,
+    pub forwards: Vec<Forward>,
 }
 
 /// Whether a login may ask on the terminal.
@@ -63,6 +67,8 @@ pub struct Keeper {
     pub pid: i32,
     /// `None` while it logs in.
     pub(super) socket: Option<PathBuf>,
+    #[serde(default)]
+    pub(super) forwards_agent: bool,
 }
 
 #[derive(Clone)]
@@ -175,16 +181,31 @@ impl<S: Settings> Session<S> {
         folder: &Folder,
         target: &Target,
         transport: Option<Transport>,
+        forwards_agent: bool,
     ) -> Option<Self> {
         Self::names(folder).iter().filter_map(|name| Self::load(folder, name).ok()?).find(
             |session| {
                 let Record { settings, ssh_config, .. } = &session.record;
-                matches!(target.address, Address::Ssh(_))
+                target.address.ssh().is_some()
                     && (&session.record.target, ssh_config) == (target, &folder.ssh_config)
                     && transport.is_none_or(|transport| transport == settings.transport())
                     && session.keeper().is_some()
+                    && session.forwards_agent() == forwards_agent
             },
         )
+    }
+
+    /// A keeper goes by the settings that it started with.
+    pub fn forwards_agent(&self) -> bool {
+        let from_settings = || {
+            let login = self.record.settings.login(&self.folder, &self.record.target);
+            login.is_ok_and(|login| login.extras.forwards_agent)
+        };
+        self.keeper().map_or_else(from_settings, |keeper| keeper.forwards_agent)
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     fn path(&self, extension: &str) -> PathBuf {
@@ -208,7 +229,24 @@ impl<S: Settings> Session<S> {
         Some((greet(&socket).ok()?, socket))
     }
 
-    pub fn attach(&self) -> Result<Client> {
+    pub(super) fn options(&self, login: &Login, prompting: Prompting) -> Options {
+        Options {
+            transport: login.transport,
+            ssh_config: self.record.ssh_config.clone(),
+            may_prompt: prompting == Prompting::Allowed,
+            ..Options::default()
+        }
+    }
+
+    /// A further login to the session's host, which may prompt.
+    pub fn log_in_aside(&self) -> Result<Loan> {
+        let login = self.record.settings.login(&self.folder, &self.record.target)?;
+        let options = self.options(&login, Prompting::Allowed);
+        Ok(Loan::log_in(&self.record.target.address, &options, &login.extras)?)
+    }
+
+    /// The client's jobs outlive a broken link for `reconnect`.
+    pub fn attach(&self, reconnect: Duration) -> Result<Client> {
         let session = self.clone();
         let revive = move || {
             // It may have been forgotten, or given other settings, since this process read it.
@@ -216,8 +254,13 @@ impl<S: Settings> Session<S> {
                 .and_then(|session| session.ensure_running(Prompting::Never));
             revived.map_err(as_connect_error)
         };
-        Client::attach(self.ensure_running(Prompting::Allowed)?, Box::new(revive))
-            .context("cannot talk to the session")
+        let socket = self.ensure_running(Prompting::Allowed)?;
+        let client = Client::attach_for(reconnect, socket, Box::new(revive))
+            .context("cannot talk to the session")?;
+        if self.record.target.address.ssh().is_some() && client.came_in_an_outage() {
+            client.adopt(self.log_in_aside()?)?;
+        }
+        Ok(client)
     }
 
     /// Returns the socket. A keeper that does not answer, or is of another release, is replaced.
@@ -225,11 +268,14 @@ impl<S: Settings> Session<S> {
     /// The keeper is this program, which must answer `__keep-session NAME [--may-prompt]` with [`super::keep`].
     pub fn ensure_running(&self, prompting: Prompting) -> Result<PathBuf> {
         let may_prompt = prompting == Prompting::Allowed;
-        // With its link down, a keeper reconnects by itself, but it could not prompt.
-        let could_prompt = may_prompt && matches!(self.record.target.address, Address::Ssh(_));
+        // With its link down, a keeper reconnects by itself, but it could not prompt. One that is
+        // in an outage has jobs to save, and is lent a login instead.
+        let could_prompt = may_prompt && self.record.target.address.ssh().is_some();
         let usable = || {
             self.greet()
-                .filter(|(greeting, _)| greeting.is_connected || !could_prompt)
+                .filter(|(greeting, _)| {
+                    greeting.is_connected || greeting.outage.is_some() || !could_prompt
+                })
                 .map(|(_, socket)| socket)
         };
         if let Some(socket) = usable() {

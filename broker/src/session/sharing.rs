@@ -1,46 +1,81 @@
-//! What the process that keeps a login and its clients say to each other.
+//! What the process that keeps a login is asked by its clients, and how it answers.
 //!
 //! A session only carries jobs. The guard and the log stay with each launch and its own settings.
 
 use std::io;
-use std::net::Shutdown;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use reach_transport::{Cancel, ConnectError, Finished, Job, RunError, Runner, Streams, lock};
+use reach_base::{Error, ErrorKind};
+use reach_transport::{Details, Forward, Job, Loan, Outage, Streams, Terms, lock};
 use serde::{Deserialize, Serialize};
 
+use crate::ports::Ports;
 use crate::{Connection, Info, Machine, Server, wire};
 
 /// Processes with different guards do not talk: the session, which has armed its own, is replaced.
-fn protocol() -> String {
-    format!("1/{}/{}", env!("CARGO_PKG_VERSION"), reach_guard::BUILD)
+pub(super) fn protocol() -> String {
+    format!("2/{}/{}", env!("CARGO_PKG_VERSION"), reach_guard::BUILD)
 }
 
-const GREETING_LIMIT: Duration = Duration::from_secs(5);
-
 #[derive(Serialize, Deserialize)]
-enum Request {
-    /// Answered with a [`Greeting`]. A client that `stays` uses the session until it hangs up.
-    Hello { stays: bool },
+pub(super) enum Request {
+    /// Answered with a [`Greeting`].
+    Hello(Visit),
     /// With stdout, stderr and perhaps stdin attached.
-    Run(Job),
+    Run(Job, Terms),
+    /// With the connection attached. Answered when that has ended.
+    Tunnel(Forward),
+    TryTunnel,
+    Forward(Forward),
+    SetVariables(Vec<(String, String)>),
+    /// A control socket, with its lease attached.
+    Adopt(PathBuf),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Visit {
+    Looks,
+    /// Keeps the session from going idle, until the client hangs up.
+    Stays {
+        reconnect: Duration,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Greeting {
-    protocol: String,
+    pub(super) protocol: String,
     pub info: Info,
-    /// `false` after the link has dropped, until the next command brings it back.
+    /// `false` after the link has dropped, until it is brought back.
     pub is_connected: bool,
+    pub outage: Option<Outage>,
+    pub details: Details,
+    pub ports: Vec<Forward>,
+    pub(super) variables: Vec<(String, String)>,
+    pub(super) control_socket: Option<PathBuf>,
+}
+
+/// An [`Error`] on its way to a client: its words and its hints.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Refused(String, Vec<String>);
+
+impl From<Refused> for Error {
+    fn from(Refused(problem, hints): Refused) -> Self {
+        Self { hints, ..Self::new(ErrorKind::Other, problem) }
+    }
 }
 
 /// How many clients use a session, and when the last one left.
 pub struct Usage(Mutex<(usize, Instant)>);
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self(Mutex::new((0, Instant::now())))
+    }
+}
 
 impl Usage {
     pub fn idle_for(&self) -> Duration {
@@ -50,7 +85,7 @@ impl Usage {
         }
     }
 
-    fn during(&self, work: impl FnOnce()) {
+    pub(crate) fn during(&self, work: impl FnOnce()) {
         lock(&self.0).0 += 1;
         work();
         let mut usage = lock(&self.0);
@@ -58,116 +93,87 @@ impl Usage {
     }
 }
 
+struct Kept {
+    connection: Arc<Connection>,
+    usage: Arc<Usage>,
+    ports: Ports,
+    variables: Mutex<Vec<(String, String)>>,
+}
+
 pub fn serve(connection: Arc<Connection>) -> io::Result<(Server, Arc<Usage>)> {
-    let usage = Arc::new(Usage(Mutex::new((0, Instant::now()))));
-    let shared = usage.clone();
-    Ok((Server::start(move |client| drop(answer(&connection, &shared, client)))?, usage))
+    serve_with(connection, &[])
 }
 
-fn answer(connection: &Connection, usage: &Usage, mut client: &UnixStream) -> io::Result<()> {
-    match wire::receive(client)? {
-        (Request::Hello { stays }, _) => {
-            let (info, is_connected) = (connection.info().clone(), connection.is_connected());
-            wire::send(client, &Greeting { protocol: protocol(), info, is_connected }, &[])?;
-            if stays {
-                usage.during(|| drop(io::copy(&mut client, &mut io::sink())));
+/// A port that cannot be opened is left out. Each client asks for it again, and hears why.
+pub(super) fn serve_with(
+    connection: Arc<Connection>,
+    forwards: &[Forward],
+) -> io::Result<(Server, Arc<Usage>)> {
+    let usage = Arc::new(Usage::default());
+    let ports = Ports::new(connection.clone(), usage.clone());
+    for forward in forwards.iter().chain(&connection.details().forwards) {
+        let _ = ports.add(forward);
+    }
+    let kept = Kept { connection, usage: usage.clone(), ports, variables: Mutex::default() };
+    Ok((Server::start(move |client| drop(kept.answer(client)))?, usage))
+}
+
+impl Kept {
+    fn answer(&self, client: &UnixStream) -> io::Result<()> {
+        let (request, fds) = wire::receive(client)?;
+        let mut fds = fds.into_iter();
+        let mut attached =
+            || -> io::Result<OwnedFd> { Ok(fds.next().ok_or(io::ErrorKind::InvalidInput)?) };
+        match request {
+            Request::Hello(visit) => self.greet(client, visit),
+            Request::Run(job, terms) => {
+                let (stdout, stderr) = (attached()?, attached()?);
+                let streams = Streams { stdin: attached().ok(), stdout, stderr };
+                Server::until_hang_up(client, |cancel| {
+                    let ran = self.connection.remote().run_on(terms, &job, streams, cancel);
+                    wire::send(client, &ran, &[])
+                })
             }
-            Ok(())
-        }
-        (Request::Run(job), fds) => {
-            let mut fds = fds.into_iter();
-            let (stdout, stderr) = fds.next().zip(fds.next()).ok_or(io::ErrorKind::InvalidInput)?;
-            let streams = Streams { stdin: fds.next(), stdout, stderr };
-            Server::until_hang_up(client, |cancel| {
-                wire::send(client, &connection.run(&job, streams, cancel), &[])
-            })
-        }
-    }
-}
-
-/// Fails if no session of this release and this user listens at `socket`.
-pub fn greet(socket: &Path) -> io::Result<Greeting> {
-    Ok(say_hello(socket, Visit::Looks)?.0)
-}
-
-#[derive(PartialEq, Eq)]
-enum Visit {
-    Looks,
-    /// Keeps the session from going idle.
-    Stays,
-}
-
-fn say_hello(socket: &Path, visit: Visit) -> io::Result<(Greeting, UnixStream)> {
-    let stream = connect(socket)?;
-    stream.set_read_timeout(Some(GREETING_LIMIT))?;
-    wire::send(&stream, &Request::Hello { stays: visit == Visit::Stays }, &[])?;
-    match wire::receive::<Greeting>(&stream)?.0 {
-        greeting if greeting.protocol == protocol() => Ok((greeting, stream)),
-        _ => Err(io::Error::other("another release of reach started it")),
-    }
-}
-
-fn connect(socket: &Path) -> io::Result<UnixStream> {
-    // After a crash and a reboot, someone else may have made a folder of the same name.
-    if socket.symlink_metadata()?.uid() != rustix::process::geteuid().as_raw() {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
-    UnixStream::connect(socket)
-}
-
-/// Finds the session's socket again, and starts the session if it has to.
-pub type Revive = Box<dyn Fn() -> Result<PathBuf, ConnectError> + Send + Sync>;
-
-pub struct Client {
-    info: Info,
-    /// The socket, and a connection that keeps the session from going idle.
-    current: Mutex<(PathBuf, UnixStream)>,
-    revive: Revive,
-}
-
-impl Client {
-    pub fn attach(socket: PathBuf, revive: Revive) -> io::Result<Self> {
-        let (greeting, hold) = say_hello(&socket, Visit::Stays)?;
-        Ok(Self { info: greeting.info, current: Mutex::new((socket, hold)), revive })
-    }
-
-    fn open(&self) -> Result<UnixStream, RunError> {
-        let mut current = lock(&self.current);
-        if let Ok(stream) = connect(&current.0) {
-            return Ok(stream);
-        }
-        let socket = (self.revive)().map_err(RunError::NotStarted)?;
-        let (greeting, hold) = say_hello(&socket, Visit::Stays).map_err(RunError::local)?;
-        if greeting.info.target != self.info.target {
-            return Err(RunError::local("the session's name now belongs to another target"));
-        }
-        *current = (socket, hold);
-        connect(&current.0).map_err(RunError::local)
-    }
-}
-
-impl Runner for Client {
-    fn run(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Result<Finished, RunError> {
-        let stream = Arc::new(self.open()?);
-        let fds = [Some(&streams.stdout), Some(&streams.stderr), streams.stdin.as_ref()];
-        let fds: Vec<_> = fds.into_iter().flatten().map(AsFd::as_fd).collect();
-        wire::send(&stream, &Request::Run(job.clone()), &fds).map_err(RunError::local)?;
-        drop(streams);
-        tracing::debug!("handed a job to the session");
-        let hang_up = Arc::downgrade(&stream);
-        cancel.on_cancel(move || {
-            drop(hang_up.upgrade().map(|stream| stream.shutdown(Shutdown::Both)))
-        });
-        match wire::receive(&stream) {
-            Ok((ran, _)) => ran,
-            Err(_) if cancel.is_cancelled() => Err(RunError::Cancelled),
-            Err(_) => Err(RunError::Lost("the session ended".to_owned())),
+            Request::Tunnel(forward) => {
+                self.connection.tunnel(&attached()?.into(), &forward)?;
+                wire::send(client, &(), &[])
+            }
+            Request::TryTunnel => wire::send(client, &self.connection.refuses_tunnels(), &[]),
+            Request::Forward(forward) => {
+                let refused = |error: Error| Refused(error.source.to_string(), error.hints);
+                wire::send(client, &self.ports.add(&forward).map_err(refused), &[])
+            }
+            Request::SetVariables(variables) => {
+                let mut kept = lock(&self.variables);
+                kept.retain(|(name, _)| variables.iter().all(|(new, _)| new != name));
+                kept.extend(variables);
+                wire::send(client, &(), &[])
+            }
+            Request::Adopt(socket) => {
+                wire::send(client, &self.connection.adopt(Loan { socket, lease: attached()? }), &[])
+            }
         }
     }
-}
 
-impl Machine for Client {
-    fn info(&self) -> &Info {
-        &self.info
+    fn greet(&self, mut client: &UnixStream, visit: Visit) -> io::Result<()> {
+        let connection = &self.connection;
+        let greeting = Greeting {
+            protocol: protocol(),
+            info: connection.info().clone(),
+            is_connected: connection.is_connected(),
+            outage: connection.outage(),
+            details: connection.details(),
+            ports: self.ports.list(),
+            variables: lock(&self.variables).clone(),
+            control_socket: connection.control_socket(),
+        };
+        if let Visit::Stays { reconnect } = visit {
+            connection.remote().keep_jobs_for(reconnect);
+        }
+        wire::send(client, &greeting, &[])?;
+        if let Visit::Stays { .. } = visit {
+            self.usage.during(|| drop(io::copy(&mut client, &mut io::sink())));
+        }
+        Ok(())
     }
 }

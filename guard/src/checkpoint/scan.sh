@@ -44,7 +44,8 @@ list_root() (
   exists "$1" || { echo 'e end'; exit; }
   if is_directory "$1"; then cd "$1" && start=. && set -- "$1" . || exit; else start=$1 && set -- "$1" "$1"; fi
   if [ "$start" = . ] && [ -s "$state/starts" ]; then while IFS= read -r name; do decode "$name/." && set -- "$@" "$decoded"; done <"$state/starts"; fi
-  set -- "$@" -type d '(' -name .reach-trash -o -name .reach-store -o -name 'reach-guard-*' -o -name reach '(' -path '*/.git/reach' \
+  set -- "$@" -type d '(' -name .reach-trash -o -name .reach-store -o -name 'reach-guard-*' \
+    -o -name 'reach-jobs-*' -o -name '.reach-copy-*' -o -name reach '(' -path '*/.git/reach' \
     -o -path '*/.git/worktrees/*' -o -path "./${state_root#"$1"/}" -o -path "./${trash#"$1"/}" ')'
   if is_within "$home" "$1"; then for name in $private_names; do set -- "$@" -o -path ".${home#"$1"}/$name"; done; fi
   set -- "$@" ')' -prune -o '(' -type d '(' '(' -name '[0-9a-f][0-9a-f]' -o -name pack ')'

@@ -130,17 +130,32 @@ describe_step() {
   fi
 }
 
+# begin_change PROCESS WHAT-WAS-SPARED TOOL PATH...
+begin_change() {
+  local process="$1" spared="$2"
+  shift 2
+  find_roots
+  start_checkpoint "$process" "$roots" 2>/dev/null || give_refusal "$(checkpoint_failure)" "$spared"
+  intent=copy
+  passes assess "$@" && return
+  finish_checkpoint "$process" 2>/dev/null
+  give_refusal "$verdict" "$spared"
+}
+
+# Then come the id of the process that copies, and a file that lists what it will replace.
+guard_copy() {
+  prefix=$2
+  prepare
+  # shellcheck disable=SC2046
+  begin_change "$4" 'Nothing was copied.' 'reach cp' $(cat "$5")
+  report RELOCATE_FILES
+}
+
 # Then come the path that a file tool is about to write, and the id of the process that will.
 guard_write() {
   prefix=$2
   prepare
-  find_roots
-  start_checkpoint "${5:-0}" "$roots" 2>/dev/null || give_refusal "$(checkpoint_failure)" 'The file was not changed.'
-  intent=copy
-  if ! passes assess '>' "$4"; then
-    finish_checkpoint "${5:-0}" 2>/dev/null
-    give_refusal "$verdict" 'The file was not changed.'
-  fi
+  begin_change "${5:-0}" 'The file was not changed.' '>' "$4"
   follow "$4" && classify
   if [ "$zone" = area ] && [ -s "$path" ] && { is_held || [ -d "$entry" ]; }; then outcomes=lost && report RELOCATE_FILES; else report ALLOW_NOTHING_LOST; fi
 }

@@ -9,6 +9,7 @@ judge() {
   shift
   case $tool in
   '>') for operand; do overwritten "$operand"; done ;;
+  'reach cp') for operand; do edited "$operand"; done ;;
   git) judge_git "$@" ;;
   find-and-remove) judge_matches "$@" ;;
   find-and-change) check_roots "$@" ;;

@@ -9,8 +9,11 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
+
+use reach_broker::outages::WATCH_INTERVAL;
+use reach_transport::lock;
 
 use super::{Operator, protocol};
 
@@ -26,7 +29,7 @@ pub(crate) struct Channel {
 impl Channel {
     pub fn open(operator: Arc<dyn Operator>) -> io::Result<Self> {
         let (our_end, kimis_end) = UnixStream::pair()?;
-        let server = std::thread::Builder::new().spawn(move || serve(&*operator, &our_end))?;
+        let server = std::thread::Builder::new().spawn(move || serve(&operator, &our_end))?;
         Ok(Self { kimis_end: Arc::new(kimis_end), server: Some(server) })
     }
 
@@ -56,10 +59,23 @@ impl Drop for Channel {
     }
 }
 
-fn serve(operator: &dyn Operator, mut socket: &UnixStream) -> io::Result<()> {
+fn serve(operator: &Arc<dyn Operator>, socket: &UnixStream) -> io::Result<()> {
+    let writer = Arc::new(Mutex::new(socket.try_clone()?));
+    let (source, sink) = (operator.clone(), Arc::downgrade(&writer));
+    std::thread::Builder::new().spawn(move || bring_news(&*source, &sink))?;
     for line in BufReader::new(socket).split(b'\n') {
-        let response = protocol::respond(operator, &line?);
-        socket.write_all(format!("{response}\n").as_bytes())?;
+        let response = protocol::respond(&**operator, &line?);
+        lock(&writer).write_all(format!("{response}\n").as_bytes())?;
     }
     Ok(())
+}
+
+fn bring_news(operator: &dyn Operator, writer: &Weak<Mutex<UnixStream>>) {
+    while let Some(writer) = writer.upgrade() {
+        if let Some(news) = operator.news() {
+            let _ = lock(&writer).write_all(format!("{}\n", protocol::news(&news)).as_bytes());
+        }
+        drop(writer);
+        std::thread::sleep(WATCH_INTERVAL);
+    }
 }

@@ -1,5 +1,5 @@
 // Loaded into Kimi with `node --import`. The patched bundle calls `globalThis.reachOperator`, which
-// tells reach of the operator's prompts, `/undo` and `!` lines.
+// tells reach of the operator's prompts, `/undo` and `!` lines, and shows reach's news.
 
 import fs from "node:fs";
 import net from "node:net";
@@ -8,7 +8,7 @@ import readline from "node:readline";
 /**
  * @typedef {{ status: number, stdout: string, stderr: string }} Reply
  * @typedef {{ turn: string, summary: string }} Offer
- * @typedef {{ value?: any, error?: string }} Response
+ * @typedef {{ value?: any, error?: string, news?: string }} Response
  *
  * Kimi's own types, as far as they are used here.
  * @typedef {Record<string, string | undefined>} Origin
@@ -40,6 +40,18 @@ import readline from "node:readline";
 
 const LONGEST_SUMMARY = 12;
 
+/** @type {Tui | undefined} */
+let screen;
+
+/** @type {(text: string) => void} */
+function show(text) {
+  if (screen) screen.showStatus(text, "warning");
+  else process.stderr.write(`${text}\n`);
+}
+
+/** @type {(KimiTui: new (...args: any[]) => Tui) => new (...args: any[]) => Tui} */
+const tui = (KimiTui) => new Proxy(KimiTui, { construct: (target, args) => (screen = new target(...args)) });
+
 /** Requests to reach, which answers them in order. */
 class Channel {
   #socket;
@@ -61,6 +73,7 @@ class Channel {
 
   /** @param {Response} response */
   #settle(response) {
+    if (response.news !== undefined) return show(`reach: ${response.news}`);
     this.#waiting.shift()?.(response);
     if (this.#waiting.length === 0) this.#socket.unref();
   }
@@ -267,5 +280,5 @@ if (isSocket(descriptor)) {
   reach = new Channel(descriptor);
   // Unhandled, this signal opens Node's debugger, through which a command could speak as Kimi.
   process.on("SIGUSR1", () => {});
-  Object.assign(globalThis, { reachOperator: { hooks, shell, undo } });
+  Object.assign(globalThis, { reachOperator: { hooks, shell, tui, undo } });
 }

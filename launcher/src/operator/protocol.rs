@@ -29,6 +29,11 @@ pub(super) fn respond(operator: &dyn Operator, line: &[u8]) -> Value {
     }
 }
 
+/// A line that answers nothing.
+pub(super) fn news(text: &str) -> Value {
+    json!({ "news": printable(text) })
+}
+
 fn call(operator: &dyn Operator, request: Request) -> Value {
     match request {
         Request::BeginTurn { prompt } => operator.begin_turn(&prompt).into(),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use swc_ecma_ast::{CallExpr, ClassMethod, Expr};
+use swc_ecma_ast::{CallExpr, ClassMethod, Expr, NewExpr};
 
 use super::seam::base_name;
 use super::{Candidate, Kind, Site};
@@ -18,10 +18,12 @@ pub enum Feature {
     RewindOnUndo,
     /// The running reach answers `!reach …`.
     ShellCommands,
+    /// The TUI shows reach's news, such as a broken link.
+    News,
 }
 
 impl Feature {
-    pub const ALL: [Self; 3] = [Self::Turns, Self::RewindOnUndo, Self::ShellCommands];
+    pub const ALL: [Self; 4] = [Self::Turns, Self::RewindOnUndo, Self::ShellCommands, Self::News];
 
     pub(crate) fn works(self, sites: &[Site]) -> bool {
         let own: Vec<_> = sites.iter().filter(|site| site.kind == Kind::Operator(self)).collect();
@@ -37,6 +39,7 @@ impl fmt::Display for Feature {
             Self::Turns => "a turn for each prompt",
             Self::RewindOnUndo => "rewinding with /undo",
             Self::ShellCommands => "`!reach` commands",
+            Self::News => "reach's notices in the TUI",
         })
     }
 }
@@ -74,6 +77,15 @@ pub(super) fn shell_line(call: &CallExpr) -> Option<Site> {
     let session = &candidate.original.as_ident()?.sym;
     let replacement = format!("{SWITCH}.shell({session}, this)");
     Some(candidate.site(Kind::Operator(Feature::ShellCommands), replacement))
+}
+
+/// The class in `new KimiTUI(…)`.
+pub(super) fn screen(new: &NewExpr) -> Option<Site> {
+    let candidate = Candidate::new(&new.callee, SWITCH);
+    let class = &candidate.original.as_ident()?.sym;
+    let replacement = format!("{SWITCH}.tui({class})");
+    (base_name(candidate.original)? == "KimiTUI")
+        .then(|| candidate.site(Kind::Operator(Feature::News), replacement))
 }
 
 /// One of the bundle's variables, or null. The client can do without each.

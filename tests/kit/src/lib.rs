@@ -3,6 +3,7 @@
 //! A [`User`] has an empty home and runs reach. A [`Server`] is an sshd in a namespace of its own,
 //! which a [`Relay`] can slow down, cut or stall. A [`Wrapped`] reach lets a test play Kimi.
 
+mod container;
 mod jail;
 mod relay;
 mod server;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+pub use container::Container;
 pub use jail::{Kit, PROJECT, SYSTEM, SudoMachine};
 pub use relay::Relay;
 pub use server::{PASSWORD, Server, ServerOptions, WORKSPACE, unprivileged};

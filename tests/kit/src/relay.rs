@@ -15,6 +15,8 @@ pub struct Relay {
 struct State {
     sockets: Mutex<Vec<(TcpStream, Arc<AtomicBool>)>>,
     connections: AtomicUsize,
+    is_down: AtomicBool,
+    is_silent: AtomicBool,
 }
 
 impl Relay {
@@ -23,7 +25,14 @@ impl Relay {
         let relay = Self { port: listener.local_addr().unwrap().port(), state: Arc::default() };
         let state = relay.state.clone();
         thread::spawn(move || {
+            let mut unanswered = Vec::new();
             for near in listener.incoming().flatten() {
+                if state.is_silent.load(SeqCst) {
+                    unanswered.push(near);
+                    continue;
+                } else if state.is_down.load(SeqCst) {
+                    continue;
+                }
                 let Ok(far) = TcpStream::connect(("127.0.0.1", to_port)) else { continue };
                 state.connections.fetch_add(1, SeqCst);
                 for (from, to) in [(&near, &far), (&far, &near)] {
@@ -55,6 +64,23 @@ impl Relay {
         for (socket, _) in self.state.sockets.lock().unwrap().drain(..) {
             let _ = socket.shutdown(Shutdown::Both);
         }
+    }
+
+    /// Closes the present connections, and each new one until [`Self::come_back`].
+    pub fn go_down(&self) {
+        self.state.is_down.store(true, SeqCst);
+        self.cut();
+    }
+
+    /// Stalls the present connections, and never answers one that is made before [`Self::come_back`].
+    pub fn go_silent(&self) {
+        self.state.is_silent.store(true, SeqCst);
+        self.stall();
+    }
+
+    pub fn come_back(&self) {
+        self.state.is_down.store(false, SeqCst);
+        self.state.is_silent.store(false, SeqCst);
     }
 
     /// Makes the present connections lose everything, without closing.

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::{Run, eventually, tool};
+use crate::{Run, eventually, test_tool, tool};
 
 /// Exists only on the server.
 pub const WORKSPACE: &str = "/srv/reach-app";
@@ -22,17 +22,29 @@ pub fn unprivileged(program: &str) -> Command {
     command
 }
 
+/// The same, as the start of a command line.
+pub(crate) fn as_unprivileged() -> String {
+    match rustix::process::geteuid().is_root() {
+        true => format!("setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups "),
+        false => String::new(),
+    }
+}
+
 #[derive(Default)]
 pub struct ServerOptions {
     /// Lines for sshd_config, which outrank the usual ones.
     pub config: &'static str,
     pub dropbear: bool,
+    /// OpenSSH 10.5, in place of the system's.
+    pub newest_openssh: bool,
+    /// The shell that stands in for `/bin/sh`.
+    pub sh: Option<&'static str>,
     pub keeps_our_hostname: bool,
     pub lacks_ripgrep: bool,
 }
 
 /// An ssh server on loopback with its own hostname, `/tmp`, home and workspace, and a read-only
-/// system. Its accounts are named after their login shells: bash, dash, zsh, fish and tcsh. The
+/// system. Its accounts are named after their login shells: bash, dash, zsh, fish, tcsh, mksh and yash. The
 /// account `busybox` sees a system of nothing else, and `nosh` one without `sh`.
 pub struct Server {
     pub port: u16,
@@ -61,7 +73,10 @@ impl Server {
             WORKSPACE,
             PASSWORD,
         ]);
-        build.args(["busybox", "zsh", "fish", "tcsh", "bwrap"].map(tool)).run().ok();
+        build
+            .args(["busybox", "zsh", "fish", "tcsh", "bwrap", "mksh", "yash"].map(tool))
+            .run()
+            .ok();
         if options.dropbear {
             let convert = ["openssh", "dropbear", "etc/host_key", "etc/dropbear_key"];
             unprivileged("dropbearconvert").current_dir(&root).args(convert).run().ok();
@@ -101,10 +116,7 @@ impl Server {
     /// A launcher into the same workspace, on this system or on busybox alone.
     pub fn launcher(&self, busybox: bool) -> String {
         let (root, bwrap) = (self.root.display(), tool("bwrap"));
-        let drop_root = match rustix::process::geteuid().is_root() {
-            true => format!("setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups "),
-            false => String::new(),
-        };
+        let drop_root = as_unprivileged();
         let system = if busybox { format!("{root}/busybox") } else { "/".to_owned() };
         format!(
             "{drop_root}{} --ro-bind {system} / --dev /dev --proc /proc --unshare-uts --hostname target --tmpfs /srv \
@@ -157,6 +169,9 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
             jail.args(["--ro-bind", "/dev/null"]).arg(ripgrep);
         }
     }
+    if let Some(shell) = options.sh {
+        jail.arg("--ro-bind").arg(tool(shell)).arg(Path::new("/bin/sh").canonicalize().unwrap());
+    }
     if options.dropbear {
         jail.arg(tool("dropbear")).args([
             "-F",
@@ -169,7 +184,8 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
             &format!("127.0.0.1:{port}"),
         ]);
     } else {
-        jail.arg(tool("sshd")).args([
+        let newest = options.newest_openssh.then(|| test_tool("openssh-10.5/bin/sshd"));
+        jail.arg(newest.unwrap_or_else(|| tool("sshd"))).args([
             "-D",
             "-e",
             "-f",

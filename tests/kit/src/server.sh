@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Builds a test server's files: ROOT CONFIG WORKSPACE PASSWORD BUSYBOX ZSH FISH TCSH BWRAP
+# Builds a test server's files: ROOT CONFIG WORKSPACE PASSWORD BUSYBOX ZSH FISH TCSH BWRAP MKSH YASH
 set -eu
 mkdir "$1"
 cd "$1"
@@ -13,7 +13,7 @@ cp "$5" busybox/bin/busybox
 for applet in $("$5" --list); do [ "$applet" = busybox ] || ln -s busybox "busybox/bin/$applet"; done
 
 hash=$(openssl passwd -6 "$4")
-for account in bash:/bin/bash dash:/bin/dash "zsh:$6" "fish:$7" "tcsh:$8" busybox:/bin/sh nosh:/bin/sh; do
+for account in bash:/bin/bash dash:/bin/dash "zsh:$6" "fish:$7" "tcsh:$8" "mksh:${10}" "yash:${11}" busybox:/bin/sh nosh:/bin/sh; do
   echo "${account%%:*}:$hash:$(id -u):$(id -g)::/srv/home:${account#*:}" >>etc/passwd
   echo "${account#*:}" >>etc/shells
 done

@@ -15,6 +15,7 @@ pub struct User {
     pub home: PathBuf,
     pub project: PathBuf,
     pub reach: PathBuf,
+    pub path: String,
     /// The version that `REACH_KIMI_BINARY` names, if any.
     pub kimi: Option<&'static str>,
     _folder: tempfile::TempDir,
@@ -34,6 +35,7 @@ impl User {
             project: home.join("project"),
             home,
             reach: reach.into(),
+            path: "/usr/local/bin:/usr/bin:/bin".to_owned(),
             kimi: None,
             _folder: folder,
         };
@@ -127,9 +129,7 @@ impl User {
             .current_dir(&self.project)
             .env("HOME", &self.home)
             .env("SHELL", "/bin/sh");
-        command
-            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
-            .env("REACH_SSH_CONFIG", self.home.join("ssh_config"));
+        command.env("PATH", &self.path).env("REACH_SSH_CONFIG", self.home.join("ssh_config"));
         command.env("KIMI_DISABLE_TELEMETRY", "1").env("KIMI_CODE_NO_AUTO_UPDATE", "1");
         if let Some(version) = self.kimi {
             command

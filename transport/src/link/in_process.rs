@@ -2,10 +2,13 @@
 
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use ssh2::{MethodType, Session};
 
 use super::known_hosts::KnownHosts;
@@ -80,17 +83,23 @@ impl InProcess {
         Ok(session)
     }
 
-    fn log_in(&self, session: &Session) -> bool {
+    fn log_in(&self, session: &Session, attempts: &mut Attempts) -> bool {
         let user = self.config.get("user");
-        let with_file = |key: &std::path::PathBuf| {
-            // An empty passphrase, so that an encrypted key fails instead of prompting.
-            key.is_file() && session.userauth_pubkey_file(user, None, key, Some("")).is_ok()
-        };
-        self.log_in_with_agent(session).unwrap_or(false)
-            || self.config.identity_files().iter().any(with_file)
+        if self.log_in_with_agent(session, attempts).unwrap_or(false) {
+            return true;
+        }
+        let keys = self.config.identity_files();
+        // An empty passphrase, so that an encrypted key fails instead of prompting.
+        let with_file =
+            |key| attempts.make(|| session.userauth_pubkey_file(user, None, key, Some("")));
+        keys.iter().map(PathBuf::as_path).filter(|key| key.is_file()).any(with_file)
     }
 
-    fn log_in_with_agent(&self, session: &Session) -> Result<bool, ssh2::Error> {
+    fn log_in_with_agent(
+        &self,
+        session: &Session,
+        attempts: &mut Attempts,
+    ) -> Result<bool, ssh2::Error> {
         let mut agent = session.agent()?;
         match self.config.get("identityagent") {
             "none" => return Ok(false),
@@ -109,7 +118,29 @@ impl InProcess {
         keys.retain(|key| is_configured(key) || self.config.get("identitiesonly") != "yes");
         // A server allows only a few attempts.
         keys.sort_by_key(|key| !is_configured(key));
-        Ok(keys.iter().any(|key| agent.userauth(self.config.get("user"), key).is_ok()))
+        Ok(keys.iter().any(|key| attempts.make(|| agent.userauth(self.config.get("user"), key))))
+    }
+}
+
+/// Tells a refused key from a broken connection, which libssh2 reports alike.
+struct Attempts<'a> {
+    socket: &'a TcpStream,
+    limit: Duration,
+    refusals: u32,
+    has_broken: bool,
+}
+
+impl Attempts<'_> {
+    fn make(&mut self, attempt: impl FnOnce() -> Result<(), ssh2::Error>) -> bool {
+        let started = Instant::now();
+        if self.has_broken || attempt().is_ok() {
+            return !self.has_broken;
+        }
+        let peeked = recv(self.socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        let is_open = matches!(peeked, Ok((1.., _)) | Err(Errno::AGAIN));
+        self.has_broken = !is_open || started.elapsed() >= self.limit;
+        self.refusals += u32::from(!self.has_broken);
+        false
     }
 }
 
@@ -129,8 +160,13 @@ impl Dialer for InProcess {
         )?;
         let key = session.host_key().map_or(&[][..], |(key, _)| key);
         known.check(key).map_err(|kind| self.error(kind, ""))?;
-        if !self.log_in(&session) {
-            return Err(self.error(Kind::Login, "the server accepted no key"));
+        let mut attempts = Attempts { socket: &socket, limit, refusals: 0, has_broken: false };
+        if !self.log_in(&session, &mut attempts) {
+            // A server also hangs up after too many keys.
+            return Err(match attempts.has_broken && attempts.refusals < 2 {
+                true => self.error(Kind::Other, "the connection broke during the login"),
+                false => self.error(Kind::Login, "the server accepted no key"),
+            });
         }
         pump::start(session, socket, self.config.address.to_string()).map_err(other)
     }

@@ -1,61 +1,55 @@
-//! The back end that drives the system's OpenSSH client: one master, and a client per channel.
+//! The back end that drives the system's OpenSSH client: the login. Its channels are in `master`.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use reach_base::env::PATH;
 use rustix::event::PollFlags;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use rustix::process::{Pid, Signal};
 
+use super::master::{Loan, Master, Owner};
 use super::ssh_config::SshConfig;
-use super::terminal::Loan;
+use super::terminal::TerminalLoan;
 use super::{
-    Channel, Dialer, Link, MISSED_PINGS_ALLOWED, OpenError, PING_INTERVAL, REMOTE_COMMAND, process,
-    wait_for,
+    Dialer, Link, MISSED_PINGS_ALLOWED, PING_INTERVAL, PROHIBITED, REMOTE_COMMAND,
+    SHOW_MESSAGES_AFTER, process, wait_for,
 };
 use crate::text::{last_line, printable};
-use crate::worker::{NotReady, read_some};
-use crate::{ConnectError, ConnectErrorKind, lock};
+use crate::worker::read_some;
+use crate::{ConnectError, ConnectErrorKind};
 
 const UNDERTAKER: &str = include_str!("undertaker.sh");
-/// A login that takes this long is waiting for the user, who needs to see what ssh has said.
-const SHOW_MESSAGES_AFTER: Duration = Duration::from_secs(2);
 const UNATTENDED_LOGIN_LIMIT: Duration = Duration::from_secs(18);
 
-/// Whatever the user's config says, the master runs nothing and forwards nothing.
+/// Whatever the user's config says, ssh runs nothing and forwards nothing by itself.
 const OVERRIDES: &[&str] = &[
     "ClearAllForwardings=yes",
-    "ControlMaster=yes",
     "ControlPersist=no",
-    "ForwardAgent=no",
     "ForwardX11=no",
     "LogLevel=INFO",
     "PermitLocalCommand=no",
     "RemoteCommand=none",
-    "RequestTTY=no",
     "Tunnel=no",
 ];
 
-pub(super) struct OpenSsh {
-    config: SshConfig,
+#[derive(Clone)]
+pub(crate) struct OpenSsh {
+    pub(super) config: SshConfig,
+    pub(super) forwards_agent: bool,
 }
 
 impl OpenSsh {
-    pub fn new(config: SshConfig) -> Self {
-        Self { config }
-    }
-
-    fn master_command(&self, socket: &str, may_prompt: bool) -> Command {
+    /// `ssh` for this host. Of two settings, the first counts.
+    fn command(&self, first: &[&str], may_prompt: bool) -> Command {
         let mut settings: Vec<_> = OVERRIDES.iter().map(ToString::to_string).collect();
         settings.extend([
-            format!("ControlPath={socket}"),
+            format!("ForwardAgent={}", self.agent_setting()),
             format!("Ciphers={}", self.config.preferring("ciphers", "aes128-gcm@openssh.com")),
             format!("ConnectTimeout={}", self.config.connect_timeout()),
             format!("ServerAliveInterval={}", PING_INTERVAL.as_secs()),
@@ -72,8 +66,8 @@ impl OpenSsh {
             settings.push("BatchMode=yes".to_owned());
         }
         let options = settings.into_iter().map(|setting| format!("-o{setting}"));
-        let mut command =
-            self.config.command(&options.chain(["-N".to_owned()]).collect::<Vec<_>>());
+        let first = first.iter().map(ToString::to_string);
+        let mut command = self.config.command(&first.chain(options).collect::<Vec<_>>());
         if !may_prompt {
             // BatchMode does not reach the ssh that a ProxyJump starts.
             command.env("SSH_ASKPASS_REQUIRE", "never");
@@ -81,11 +75,71 @@ impl OpenSsh {
         command
     }
 
-    fn start_master(&self, may_prompt: bool, loan: Option<&Loan>) -> io::Result<(Master, File)> {
+    /// The config may name the socket of another agent than the usual one.
+    fn agent_setting(&self) -> &str {
+        match self.config.get("forwardagent") {
+            _ if !self.forwards_agent => "no",
+            "" | "no" => "yes",
+            setting => setting,
+        }
+    }
+
+    pub fn client_options(&self) -> Vec<String> {
+        let quote =
+            |pair: &String| format!("\"{}\"", pair.replace('\\', r"\\").replace('"', "\\\""));
+        let pairs: Vec<_> = self.config.all("setenv").iter().map(quote).collect();
+        let set_env = (!pairs.is_empty()).then(|| format!("-oSetEnv={}", pairs.join(" ")));
+        set_env.into_iter().chain(self.forwards_agent.then(|| "-A".to_owned())).collect()
+    }
+
+    /// A login of its own, with a terminal. The remote command comes next.
+    pub fn for_a_person(&self) -> Command {
+        let mut command = self.command(&["-t", "-oControlPath=none", "-oLogLevel=ERROR"], true);
+        command.stdin(Stdio::inherit());
+        command
+    }
+
+    pub fn unattended(&self, launcher: Option<&[String]>) -> Command {
+        let mut command = self.command(&["-T", "-oControlPath=none"], false);
+        let words = launcher.map(|words| crate::shell::join(words.iter().map(|it| it.as_bytes())));
+        let line = words.map(|words| format!("exec {}", String::from_utf8_lossy(&words)));
+        let ours: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
+        command.envs(reach_base::env::all().filter(|(name, _)| !ours.contains(name)));
+        command.arg(line.as_deref().unwrap_or(REMOTE_COMMAND));
+        command
+    }
+
+    pub(super) fn borrow(&self, Loan { socket, lease }: Loan) -> Master {
+        self.master(socket, Owner::Another { _lease: lease })
+    }
+
+    pub fn lend(&self, may_prompt: bool) -> Result<Loan, ConnectError> {
+        let name = self.config.address.to_string();
+        let ended = || ConnectError::new(ConnectErrorKind::Other, &name, "the connection closed");
+        self.log_in(may_prompt)?.lend().ok_or_else(ended)
+    }
+
+    fn master(&self, socket: PathBuf, owner: Owner) -> Master {
+        Master {
+            name: self.config.address.to_string(),
+            socket,
+            client_options: self.client_options(),
+            owner: Mutex::new(Some(owner)),
+            was_refused_a_tunnel: Arc::default(),
+            tunnels: Mutex::default(),
+        }
+    }
+
+    fn start_master(
+        &self,
+        may_prompt: bool,
+        loan: Option<&TerminalLoan>,
+    ) -> io::Result<(Master, File)> {
         let folder = crate::socket_dir()?;
         let socket = folder.path().join("ssh");
         let (messages, stderr) = io::pipe()?;
-        let mut command = self.master_command(&socket.to_string_lossy(), may_prompt);
+        let path = format!("-oControlPath={}", socket.display());
+        let mut command = self.command(&["-NT", "-oControlMaster=yes", &path], may_prompt);
         // A group of its own keeps a later Ctrl-C from ending the link.
         match loan {
             Some(_) => command.process_group(0),
@@ -109,25 +163,15 @@ impl OpenSsh {
             let _ = (ssh.kill(), ssh.wait());
         })?;
         let _ = folder.keep();
-        let master = Master {
-            name: self.config.address.to_string(),
-            socket,
-            set_env: self.config.all("setenv").to_vec(),
-            pid,
-            children: Mutex::new(Some((ssh, undertaker))),
-        };
-        Ok((master, OwnedFd::from(messages).into()))
+        Ok((self.master(socket, Owner::Us { ssh, undertaker }), OwnedFd::from(messages).into()))
     }
-}
 
-impl Dialer for OpenSsh {
-    fn dial(&self, may_prompt: bool) -> Result<Arc<dyn Link>, ConnectError> {
+    fn log_in(&self, may_prompt: bool) -> Result<Master, ConnectError> {
         let name = self.config.address.to_string();
-        let loan = may_prompt.then(Loan::available).flatten();
-        let (master, mut messages) =
-            self.start_master(may_prompt, loan.as_ref()).map_err(|error| {
-                ConnectError::new(ConnectErrorKind::Other, &name, &error.to_string())
-            })?;
+        let loan = may_prompt.then(TerminalLoan::available).flatten();
+        let (master, messages) = self.start_master(may_prompt, loan.as_ref()).map_err(|error| {
+            ConnectError::new(ConnectErrorKind::Other, &name, &error.to_string())
+        })?;
         let (started, mut said, mut shown) = (Instant::now(), Vec::new(), 0);
         while !master.socket.exists() {
             let was_alive = master.is_alive();
@@ -154,8 +198,19 @@ impl Dialer for OpenSsh {
                 shown = said.len();
             }
         }
-        std::thread::spawn(move || io::copy(&mut messages, &mut io::sink()));
-        Ok(Arc::new(master))
+        let was_refused = master.was_refused_a_tunnel.clone();
+        std::thread::spawn(move || {
+            for line in BufReader::new(messages).split(b'\n').map_while(Result::ok) {
+                was_refused.fetch_or(String::from_utf8_lossy(&line).contains(PROHIBITED), Relaxed);
+            }
+        });
+        Ok(master)
+    }
+}
+
+impl Dialer for OpenSsh {
+    fn dial(&self, may_prompt: bool) -> Result<Arc<dyn Link>, ConnectError> {
+        Ok(Arc::new(self.log_in(may_prompt)?))
     }
 }
 
@@ -183,88 +238,5 @@ fn classify(name: &str, said: &[u8]) -> ConnectError {
             ConnectError::new(found.map_or(Kind::Other, |(kind, _)| kind), name, &last_line(said))
         }
         Some((kind, line)) => ConnectError::new(kind, name, line),
-    }
-}
-
-struct Master {
-    name: String,
-    socket: PathBuf,
-    set_env: Vec<String>,
-    pid: Pid,
-    /// ssh and its undertaker. ssh is reaped last, so that its process id cannot be reused.
-    children: Mutex<Option<(Child, Child)>>,
-}
-
-impl Master {
-    /// Unlike `is_alive`, this is right about a master that is just exiting.
-    fn answers(&self) -> bool {
-        UnixStream::connect(&self.socket).is_ok_and(|mut socket| {
-            let _ = socket.set_read_timeout(Some(Duration::from_secs(5)));
-            socket.read(&mut [0]).is_ok_and(|length| length > 0)
-        })
-    }
-}
-
-impl Link for Master {
-    fn open(&self) -> Result<Channel, OpenError> {
-        let mut client = Command::new("ssh");
-        client.env_clear().envs(PATH.value().map(|path| (PATH, path)));
-        // When the master refuses, ssh logs in by itself, unless its proxy fails.
-        client.args(["-F", "/dev/null", "-T", "-oProxyCommand=false", "-oBatchMode=yes", "-S"]);
-        client.arg(&self.socket);
-        if !self.set_env.is_empty() {
-            let quoted = self
-                .set_env
-                .iter()
-                .map(|pair| format!("\"{}\"", pair.replace('\\', r"\\").replace('"', "\\\"")));
-            client.arg(format!("-oSetEnv={}", quoted.collect::<Vec<_>>().join(" ")));
-        }
-        client.args(["reach.invalid", REMOTE_COMMAND]);
-        process::spawn_channel(client).map_err(|error| {
-            OpenError::Failed(ConnectError::new(
-                ConnectErrorKind::Other,
-                &self.name,
-                &error.to_string(),
-            ))
-        })
-    }
-
-    fn explain(&self, not_ready: &NotReady) -> OpenError {
-        let other = |detail| ConnectError::new(ConnectErrorKind::Other, &self.name, detail);
-        if String::from_utf8_lossy(&not_ready.noise).contains("Session open refused") {
-            return OpenError::Refused(other("the server refuses to open a session"));
-        }
-        self.lost_a_channel();
-        OpenError::Failed(match self.is_alive() {
-            true => super::no_shell(&self.name, not_ready),
-            false => other("the connection closed"),
-        })
-    }
-
-    fn is_alive(&self) -> bool {
-        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        lock(&self.children).is_some()
-            && matches!(rustix::process::waitid(WaitId::Pid(self.pid), peek), Ok(None))
-    }
-
-    fn lost_a_channel(&self) {
-        if !self.answers() {
-            self.close();
-        }
-    }
-
-    fn close(&self) {
-        let children = lock(&self.children).take();
-        if let Some((mut ssh, mut undertaker)) = children {
-            // `wait` closes its stdin first.
-            let _ = undertaker.wait();
-            let _ = (ssh.kill(), ssh.wait());
-        }
-    }
-}
-
-impl Drop for Master {
-    fn drop(&mut self) {
-        self.close();
     }
 }

@@ -19,6 +19,8 @@ const PLAIN_SETTINGS: &[&str] = &[
     "controlmaster",
     "controlpath",
     "controlpersist",
+    "dynamicforward",
+    "exitonforwardfailure",
     "forwardagent",
     "forwardx11",
     "forwardx11trusted",
@@ -34,11 +36,13 @@ const PLAIN_SETTINGS: &[&str] = &[
     "identityfile",
     "kbdinteractiveauthentication",
     "kexalgorithms",
+    "localforward",
     "loglevel",
     "macs",
     "passwordauthentication",
     "port",
     "remotecommand",
+    "remoteforward",
     "requesttty",
     "sendenv",
     "serveralivecountmax",
@@ -108,6 +112,15 @@ impl SshConfig {
         allowed.join(",")
     }
 
+    pub fn names_an_agent(&self) -> bool {
+        let is_in_the_environment = reach_base::env::all().any(|(name, _)| name == "SSH_AUTH_SOCK");
+        match self.get("identityagent") {
+            _ if !["", "no", "yes"].contains(&self.get("forwardagent")) => true,
+            "" | "SSH_AUTH_SOCK" => is_in_the_environment,
+            socket => socket != "none",
+        }
+    }
+
     pub fn identity_files(&self) -> Vec<PathBuf> {
         self.all("identityfile").iter().map(|path| expand_home(path)).collect()
     }
@@ -117,7 +130,14 @@ impl SshConfig {
         if let Some(name) = self.unusual.first() {
             return Some(format!("the ssh config sets {name}"));
         }
+        // While libssh2 waits for a tunnel to a host that does not answer, it opens no other channel.
+        if !self.get("localforward").is_empty() {
+            return Some("the ssh config sets localforward".to_owned());
+        }
         for key in self.identity_files() {
+            if key.to_string_lossy().contains(['%', '$']) {
+                return Some(format!("only OpenSSH can expand {}", key.display()));
+            }
             if with_suffix(&key, "-cert.pub").exists() {
                 return Some(format!("{} has a certificate", key.display()));
             }

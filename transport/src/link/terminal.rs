@@ -7,9 +7,9 @@ use rustix::process::{Pid, getpgrp};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
 /// The terminal comes back when this is dropped.
-pub(super) struct Loan(File);
+pub(super) struct TerminalLoan(File);
 
-impl Loan {
+impl TerminalLoan {
     /// `None` without a terminal, or when it is not ours to lend.
     pub fn available() -> Option<Self> {
         let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
@@ -24,7 +24,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for TerminalLoan {
     fn drop(&mut self) {
         self.lend_to(getpgrp());
     }

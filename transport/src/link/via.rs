@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use super::{Channel, Dialer, Link, OpenError, process};
 use crate::shell::is_variable_name;
@@ -18,8 +17,8 @@ const BASIC_VARIABLES: &[&str] =
 const SHELLS: &[&str] = &["sh", "ash", "bash", "dash"];
 
 #[derive(Clone)]
-pub(super) struct Via {
-    argv: Vec<String>,
+pub(crate) struct Via {
+    pub argv: Vec<String>,
     /// Engines and kubectl find their daemon and their login through the environment.
     needs_environment: bool,
 }
@@ -50,9 +49,14 @@ impl Via {
         Self { argv: vec!["/bin/sh".to_owned()], needs_environment: false }
     }
 
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.argv[0]);
-        command.args(&self.argv[1..]).env_clear();
+    pub fn command(&self) -> Command {
+        self.command_for(&self.argv)
+    }
+
+    /// `words` are this launcher's, with some added.
+    pub fn command_for(&self, words: &[String]) -> Command {
+        let mut command = Command::new(words.first().map_or("", String::as_str));
+        command.args(words.iter().skip(1)).env_clear();
         let mut local_names = OsString::new();
         for (name, value) in reach_base::env::all() {
             let is_ours =
@@ -74,8 +78,31 @@ impl Via {
         command
     }
 
-    fn name(&self) -> String {
-        format!("`{}`", crate::text::one_line(&self.argv.join(" ")))
+    pub fn name(&self) -> String {
+        name_of(&self.argv)
+    }
+}
+
+fn name_of(launcher: &[String]) -> String {
+    format!("`{}`", crate::text::one_line(&launcher.join(" ")))
+}
+
+/// Why a launcher gave no worker.
+pub(crate) fn explain_launcher(launcher: &[String], not_ready: &NotReady) -> ConnectError {
+    let (name, said) = (name_of(launcher), crate::text::last_line(&not_ready.noise));
+    let words: Vec<_> = said.split(|c: char| !c.is_alphanumeric() && c != '.').collect();
+    // A shell that cannot find the launcher starts its complaint with its own name.
+    let names_sh = words.iter().skip(1).any(|word| *word == "sh");
+    let failed = |detail: &str| ConnectError::new(ConnectErrorKind::Other, &name, detail);
+    if not_ready.timed_out {
+        failed(&format!("it did not start a shell in time. {said}"))
+            .with_hint("run the launcher by hand, to see what it waits for")
+    } else if names_sh {
+        super::no_shell(&name, not_ready)
+    } else {
+        failed(&said).with_hint(
+            "the launcher must start `sh` without asking anything, and keep stdin open (`-i`)",
+        )
     }
 }
 
@@ -104,15 +131,7 @@ impl Link for ViaLink {
     }
 
     fn explain(&self, not_ready: &NotReady) -> OpenError {
-        let (name, said) = (self.via.name(), crate::text::last_line(&not_ready.noise));
-        let names_sh =
-            said.split(|c: char| !c.is_alphanumeric() && c != '.').any(|word| word == "sh");
-        if not_ready.timed_out || names_sh {
-            return OpenError::Failed(super::no_shell(&name, not_ready));
-        }
-        let hint =
-            "the launcher must start `sh` without asking anything, and keep stdin open (`-i`)";
-        OpenError::Failed(ConnectError::new(ConnectErrorKind::Other, &name, &said).with_hint(hint))
+        OpenError::Failed(explain_launcher(&self.via.argv, not_ready))
     }
 
     fn is_alive(&self) -> bool {
@@ -125,10 +144,6 @@ impl Link for ViaLink {
 
     fn lost_a_channel(&self) {
         self.close();
-    }
-
-    fn patience(&self) -> Duration {
-        Duration::from_secs(18)
     }
 
     fn is_via(&self) -> bool {

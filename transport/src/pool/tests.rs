@@ -62,13 +62,13 @@ impl Rig {
     /// Its first link has one channel.
     fn new(dialer: FakeDialer) -> Self {
         let (first, dialer) = (link_with(1), Arc::new(dialer));
-        Self { pool: Pool::start(dialer.clone(), first.clone(), String::new()), first, dialer }
+        Self { pool: Pool::start(dialer.clone(), first.clone(), Recipe::default()), first, dialer }
     }
 
     /// Says whether the worker is on the first link.
     fn take_within(&self, limit: Duration) -> Result<bool, RunError> {
         let cancel = Cancel::default();
-        let (worker, link) = crate::remote::with_limit(limit, &cancel, || self.pool.take(&cancel))?;
+        let (worker, link) = cancel.after(limit, || self.pool.take(&cancel))?;
         worker.dismiss();
         Ok(std::ptr::addr_eq(Arc::as_ptr(&link), Arc::as_ptr(&self.first)))
     }

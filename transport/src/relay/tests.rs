@@ -29,11 +29,19 @@ fn relay_to(answers: [&[u8]; 2], reads_the_line: bool, stdout: &File, cancel: &C
         handle: Arc::new(Inert),
     };
     let stderr = tempfile::tempfile().unwrap();
-    let ends = Ends { input: None, outputs: [stdout, &stderr], cancel, pings: false };
-    relay(channel, "TOKEN", b"a line\n".to_vec(), &ends).0
+    let ends = Ends {
+        role: Role::Starts,
+        input: None,
+        cancel,
+        pings: false,
+        doubts_stderr: false,
+        on_sent: &|_| (),
+    };
+    let mut delivery = Delivery::new("TOKEN", [stdout, &stderr]);
+    relay(channel, "TOKEN", b"a line\n".to_vec(), &ends, &mut delivery).ending
 }
 
-const COMPLETE: [&[u8]; 2] = [b"hello\xfeTOKENgREPORT\n\xfeTOKENx7\nlate", b"\xfeTOKENx7\n"];
+const COMPLETE: [&[u8]; 2] = [b"hello\xfejTOKENgREPORT\n\xfejTOKENx7\nlate", b"\xfejTOKENx7\n"];
 
 fn ending(answers: [&[u8]; 2], stdout: &File) -> Ending {
     relay_to(answers, true, stdout, &Cancel::default())

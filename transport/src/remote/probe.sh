@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Describes the target, then lets the user's shell show its environment.
 # $1 is the workspace as typed, $2 a token that opens each section. Fields end in NUL.
+# With `without-exec` as $3, a start-up file cannot hand the shell over to tmux or another shell.
 
 case $1 in
   '') workspace=. ;;
@@ -30,6 +31,22 @@ sh -c "$REACH_DUMP"
 [ -x "${SHELL-}" ] || SHELL=$(command -v bash || command -v sh)
 export SHELL
 cd "${HOME:-/}" 2>/dev/null || :
+# `env` comes straight from that shell, since `sh` would drop the functions that bash exports.
 # shellcheck disable=SC2016
-printf '%s\n' 'sh -c "$REACH_DUMP"; exec "$SHELL" -i -c '\''exec sh -c "$REACH_DUMP"'\'' </dev/null' |
-  "$SHELL" -l
+dump='printf "\000%s\000" "$REACH_TOKEN"raw; env -0; printf "%s\000" "$REACH_TOKEN"end; sh -c "$REACH_DUMP"'
+# shellcheck disable=SC2016
+REACH_INTERACTIVE=$dump'; printf "%s\000" "$REACH_TOKEN"interactive'
+options=-i
+case ${SHELL##*/} in
+  bash) bare='--norc -i' files='/etc/bash.bashrc ~/.bashrc' ;;
+  zsh) bare='-f -i' files='~/.zshenv /etc/zsh/zshrc /etc/zshrc ~/.zshrc' ;;
+  *) bare='' files='' ;;
+esac
+[ -z "$bare" ] || printf '%s\000' "$2known-shell"
+if [ "$3" = without-exec ]; then
+  options=$bare
+  REACH_INTERACTIVE="exec() { :; }; for f in $files; do [ ! -f \"\$f\" ] || . \"\$f\"; done; $REACH_INTERACTIVE"
+fi
+export REACH_INTERACTIVE
+# shellcheck disable=SC2016
+printf '%s; exec "$SHELL" %s -c "$REACH_INTERACTIVE" </dev/null\n' "$dump" "$options" | "$SHELL" -l

@@ -1,25 +1,20 @@
 # shellcheck shell=sh disable=SC2154
 # The first code on every channel. It starts one worker, and says how that ended even if the
-# command killed its whole process group. Set before this text: reach_token and reach_worker.
+# command killed its whole process group.
+# Set before this text: reach_token, reach_worker, reach_server, reach_reuses and reach_clean_up.
+# With reach_jobs_name, records.sh and spool.sh come before it too.
 
-# From here on 4 is the channel's stderr, so that this shell's own remarks ("Killed") are lost.
-exec 4>&2 2>/dev/null
+# 7 and 8 are the channel's stdout and stderr, and 1 and 4 the job's. This shell's own remarks
+# ("Killed") are lost.
+exec 7>&1 8>&2 4>&2 2>/dev/null
 trap : HUP INT QUIT TERM
 
 # Launchers such as nsenter hand down the environment of the operator's machine.
 for reach_name in ${REACH_LOCAL_VARIABLES-}; do unset "$reach_name"; done
 unset REACH_LOCAL_VARIABLES
 
-# Dropbear 2022.83 drops the whole connection if one channel's process exits while another channel
-# is being opened. Under it, reach chooses the moment for this shell to exit.
-read -r reach_server <"/proc/$PPID/comm"
-[ "$reach_server" != dropbear ] || printf '\376%sd\n' "$reach_token"
-
 reach_setsid=
 if command -v setsid >/dev/null; then reach_setsid=setsid; fi
-# shellcheck disable=SC2016
-{ reach_group=$(REACH_WORKER=$reach_worker $reach_setsid sh -c 'echo $$; exec >&5 5>&-; eval "$REACH_WORKER"'); } 5>&1
-reach_status=$?
 
 # shellcheck disable=SC3013
 reach_is_written_to() {
@@ -31,25 +26,60 @@ reach_is_written_to() {
   return 1
 }
 
-# The `tee` of `exec > >(tee log)` ends just after its shell, and its output belongs to the result.
-for _ in 1 2 3 4 5; do
-  reach_is_written_to || break
-  sleep 0.02 >/dev/null
-done
-
 reach_trailer() {
   # The command may have left a full pipe in non-blocking mode.
   reach_tries=0
-  until printf '\376%sx%s\n' "$reach_token" "$reach_status" || [ "$reach_tries" -ge 600 ]; do
+  until printf '\376j%sx%s\n' "$reach_token" "$reach_status" || [ "$reach_tries" -ge 600 ]; do
     reach_tries=$((reach_tries + 1))
     sleep 1
   done
 }
-reach_trailer
-reach_trailer >&4
-[ "$reach_server" != dropbear ] || read -r _ || sleep 1
+
+reach_supervise() {
+  trap : HUP INT QUIT TERM
+  # ksh passes on only the descriptors that a command names.
+  # shellcheck disable=SC2016
+  { reach_group=$(REACH_WORKER=$reach_worker REACH_RECORD=${reach_record-} $reach_setsid \
+    sh -c 'echo $$; exec >&5 5>&-; eval "$REACH_WORKER"' 4>&4 5>&5 7>&7 8>&8); } 5>&1
+  reach_status=$?
+  # The `tee` of `exec > >(tee log)` ends just after its shell, and its output belongs to the result.
+  for _ in 1 2 3 4 5; do
+    reach_is_written_to || break
+    sleep 0.02 >/dev/null
+  done
+  reach_trailer
+  reach_trailer >&4
+}
+
+reach_pass_on() {
+  trap '' HUP INT QUIT TERM
+  exec cat
+}
+
+if [ -n "${reach_jobs_name-}" ] && reach_open_spool; then
+  reach_supervise
+  reach_close_spool
+elif [ -n "$reach_reuses" ]; then
+  # These end with the job's last writer, so that none of its output can reach the next job.
+  { reach_supervise 4>&1 >&6 6>&- | reach_pass_on >&8; } 6>&1 | reach_pass_on
+else
+  reach_supervise
+fi
+
+if [ -n "$reach_reuses" ]; then
+  reach_notice a
+  while read -r reach_order; do
+    [ "$reach_order" != "$reach_token" ] || exec sh 2>&8 4>&- 7>&- 8>&-
+  done
+  eval "$reach_clean_up"
+  exit 0
+fi
+
+# An empty line lets this shell exit; see server.sh.
+reach_order=beat
+while [ "$reach_server" = dropbear ] && [ -n "$reach_order" ]; do read -r reach_order || sleep 1; done
 
 # Dropbear and container engines close the channel when this shell exits, and `server &` would die
 # of its next write. The empty line ends this shell instead, once reach has closed the channel.
-while reach_is_written_to && echo; do sleep 2 >/dev/null; done
+while [ -z "${reach_record-}" ] && reach_is_written_to && echo; do sleep 2 >/dev/null; done
 exit 0

@@ -1,31 +1,42 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2317
-# Waits for one job, runs it, and ends its process group if the channel closes first.
+# Waits for one job, runs it, and ends its process group when told to.
 # Set before this text: reach_token, reach_nl, and reach_clean_up, which runs if no job ever comes.
-# Descriptors: 1 and 4 are the channel's stdout and stderr, and 3 is its stdin.
+# Descriptors: 1 and 4 are the job's stdout and stderr, 7 and 8 the channel's, and 3 is its stdin.
+# 6 is open on the job's record, if it has one (records.sh).
 
-unset REACH_WORKER
+reach_record=$REACH_RECORD reach_signalled='' reach_outlives=''
+unset REACH_WORKER REACH_RECORD
 exec 3<&0 </dev/null
-reach_signalled=
 trap reach_signalled=1 HUP INT QUIT TERM
 
-reach_notice() { printf '\376%s%s\n' "$reach_token" "$1"; }
+reach_job_notice() { printf '\376j%s%s\n' "$reach_token" "$1"; }
 
-reach_descendants() {
-  for reach_stat in /proc/[0-9]*/stat; do
-    read -r reach_line <"$reach_stat" || continue
-    case ${reach_line##*) } in
-      ?" $1 "*)
-        echo "${reach_line%% *}"
-        reach_descendants "${reach_line%% *}"
-        ;;
-    esac
+# Tells the janitor that reach is there. Emptying a file works on a full disk too.
+reach_beat() { [ -z "$reach_record" ] || true >"${reach_record%/*}/silent"; }
+
+# Removes the records and the output of jobs whose results have arrived.
+reach_forget() {
+  for reach_name; do
+    shift
+    set -- "$@" "${reach_record%/*}/$reach_name".*
   done
+  [ -z "$reach_record" ] || rm -f "$@"
+}
+
+# From here on the job outlives its channel, for $1 seconds. It must not run if reach has asked
+# about it already, or if nothing could show later that it did.
+reach_claim() {
+  if echo "runs $1" >&6 && { read -r _ && read -r reach_outlives _; } <"$reach_record.job" && [ "$reach_outlives" = runs ]; then
+    return
+  fi
+  reach_notice n >&7
+  exit 0
 }
 
 reach_end_job() {
   # The command may die of TERM and leave children that do not, so refuse to be dismissed.
   trap '' USR1
-  exec >/dev/null 3<&- 4>&-
+  exec >/dev/null 3<&- 4>&- 7>&- 8>&-
   if kill -0 "-$$" || { [ "$PPID" -gt 1 ] && kill -0 "-$PPID"; }; then
     set -- 0
   else
@@ -40,11 +51,23 @@ reach_end_job() {
   for reach_pid; do [ "$reach_pid" = "$reach_self" ] || kill -s KILL "$reach_pid"; done
 }
 
-# For a job without input: each line on the channel is a ping, and its end cancels the job.
+# For a job without input, each line on the channel is an order, and an empty one is a ping.
 reach_watch_input() {
   trap '' HUP TERM PIPE
-  while read -r _ <&3; do reach_notice b; done
-  reach_end_job
+  while read -r reach_order <&3 && [ "$reach_order" != stop ]; do
+    reach_beat
+    [ -n "$reach_order" ] || reach_notice b >&7
+  done
+  if [ -z "$reach_outlives" ]; then
+    reach_end_job
+  elif [ "$reach_order" = stop ] && [ ! -e "$reach_record.stopped" ]; then
+    true >"$reach_record.stopped"
+    reach_end_job
+  else
+    # The worker signals this process at its end, so its id must not pass to another.
+    exec >/dev/null 3<&- 4>&- 7>&- 8>&-
+    while kill -0 "$$"; do sleep 1; done
+  fi
 }
 
 # A job with input owns the channel's stdin, so only a failed write shows that the channel closed.
@@ -54,9 +77,9 @@ reach_watch_output() {
   trap reach_closed=1 PIPE
   trap 'kill -s KILL $!; wait; exit' USR1
   until [ -n "$reach_closed" ]; do
-    sleep 1 >/dev/null 3<&- 4>&- &
+    sleep 1 >/dev/null 3<&- 4>&- 7>&- 8>&- &
     wait $!
-    reach_notice b
+    reach_notice b >&7
   done
   reach_end_job
 }
@@ -68,7 +91,8 @@ reach_exec() {
   # shellcheck disable=SC2016
   cd "$reach_dir" || set -- "${reach_shell:-sh}" -c 'cd "$1"; exit 1' "${reach_shell##*/}" "$reach_dir"
   command -v "$1" >/dev/null || [ -e "$1" ] || { printf 'reach: %s: command not found\n' "$1" >&4; exit 127; }
-  exec "$@" 2>&4 3<&- 4>&- 5>&-
+  [ "$reach_kind" = plain ] || exec "$@" 2>&4 3<&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&9
+  exec "$@" 2>&4 3<&- 4>&- 5>&- 6>&- 7>&- 8>&-
 }
 
 # reach_run input|output plain|report DIR PROGRAM [ARGUMENTS...]
@@ -83,18 +107,32 @@ reach_run() {
   fi
   reach_status=$?
   kill -s USR1 $!
-  [ -z "${reach_report-}" ] || reach_notice "g${reach_report%%"$reach_nl"*}"
+  [ -z "${reach_report-}" ] || reach_job_notice "g${reach_report%%"$reach_nl"*}"
   # The supervisor repeats these, but later: it waits for this shell, and for a process substitution.
-  case $reach_job in
+  case $reach_request in
     *'>('*) ;;
-    *) reach_notice "x$reach_status" && reach_notice "x$reach_status" >&4 ;;
+    *) reach_job_notice "x$reach_status" && reach_job_notice "x$reach_status" >&4 ;;
   esac
   # A container may have no init to reap the watcher.
   [ -n "$reach_signalled" ] || wait $!
   exit "$reach_status"
 }
 
-reach_notice "r$$"
-reach_notice r >&4
-# In a UTF-8 locale, bash lets a broken character swallow the newline.
-if LC_ALL=C IFS='' read -r reach_job <&3; then eval "$reach_job"; else eval "$reach_clean_up"; fi
+if [ -n "$reach_record" ] && echo "$$" >"$reach_record.job"; then
+  exec 6>>"$reach_record.job"
+  # The forwarded agent's socket goes with its link, and follow.sh leads this name to the next one.
+  if [ -n "$reach_has_agent" ] && [ -S "${SSH_AUTH_SOCK-}" ] && ln -s "$SSH_AUTH_SOCK" "$reach_record-agent"; then
+    reach_agent=$SSH_AUTH_SOCK SSH_AUTH_SOCK=$reach_record-agent
+  fi
+  reach_notice k >&7
+else
+  reach_record=''
+fi
+reach_notice "r$$" >&7
+reach_notice r >&8
+# A job's line ends this shell. In a UTF-8 locale, bash lets a broken character swallow the newline.
+while LC_ALL=C IFS='' read -r reach_request <&3; do eval "$reach_request"; done
+# Mostly the channel has closed, and nobody hears this. But yash also fails to read what is not ASCII.
+(echo "reach: the target's sh cannot read this command's characters, so it did not run" >&4)
+[ -n "$reach_record" ] || eval "$reach_clean_up"
+exit 125
