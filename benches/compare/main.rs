@@ -3,8 +3,10 @@
 //! It prints a Markdown table, and exits 1 if a goal is missed.
 
 mod checkpoints;
+mod copy;
 mod guard;
 mod kimi;
+mod reconnect;
 mod shell;
 
 use std::process::{Command, ExitCode, Stdio};
@@ -116,6 +118,8 @@ fn main() -> ExitCode {
     let mut table = Table::default();
     for (name, section) in [
         ("shell", shell::measure as fn(&mut Table)),
+        ("reconnect", reconnect::measure),
+        ("copy", copy::measure),
         ("guard", guard::measure),
         ("checkpoints", checkpoints::measure),
         ("kimi", kimi::measure),

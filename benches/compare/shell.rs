@@ -9,14 +9,14 @@ use reach_testkit::{Ran, Relay, Server, User, Wrapped, eventually};
 
 use crate::{ROUND_TRIP, Table, in_turns, median, millis, ms, time, user};
 
-struct Multiplexed<'a> {
+pub struct Multiplexed<'a> {
     user: &'a User,
     alias: &'a str,
     master: Child,
 }
 
 impl<'a> Multiplexed<'a> {
-    fn start(user: &'a User, alias: &'a str) -> Self {
+    pub fn start(user: &'a User, alias: &'a str) -> Self {
         let master = Self::ssh(user, alias).arg("-MN").spawn().unwrap();
         eventually("ssh logs in", || user.home.join(alias).exists());
         Self { user, alias, master }
@@ -28,7 +28,7 @@ impl<'a> Multiplexed<'a> {
         ssh
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut ssh = Self::ssh(self.user, self.alias);
         ssh.arg(line);
         ssh
@@ -65,11 +65,11 @@ fn drain(child: &mut Child, size: u64, pause: Duration, mut before_the_end: impl
     assert!(stdout.read(&mut buffer).unwrap() == 0 && child.wait().unwrap().success());
 }
 
-fn output(size: u64) -> String {
+pub fn output(size: u64) -> String {
     format!("head -c {size} /dev/zero")
 }
 
-fn time_output(mut command: Command) -> f64 {
+pub fn time_output(mut command: Command) -> f64 {
     let started = Instant::now();
     drain(
         &mut command.stdout(Stdio::piped()).spawn().unwrap(),
@@ -86,7 +86,7 @@ fn peak_megabytes(pid: u32) -> f64 {
     peak.trim().trim_end_matches(" kB").parse::<f64>().unwrap() / 1000.0
 }
 
-fn memory(table: &mut Table, backend: &str, reach: &Wrapped) {
+pub fn memory(table: &mut Table, backend: &str, reach: &Wrapped) {
     for size in [200_000_000, 2_000_000_000] {
         let mut shim = 0.0;
         drain(&mut reach.spawn(&output(size)), size, Duration::from_millis(5), |pid| {
@@ -130,6 +130,27 @@ fn crowd(command: impl Fn(&str) -> Command) -> (usize, f64) {
     (clean, millis(started.elapsed()))
 }
 
+pub fn latency(
+    table: &mut Table,
+    backend: &str,
+    [far, near]: [&Wrapped; 2],
+    [far_ssh, near_ssh]: [&Multiplexed; 2],
+) {
+    let on_loopback =
+        in_turns(41, || spaced(near.command("true")), || spaced(near_ssh.command("true")));
+    table.ratio(&format!("{backend}: one command on loopback, 100 ms apart"), on_loopback, 0.5);
+    let at_a_distance =
+        in_turns(21, || spaced(far.command("true")), || spaced(far_ssh.command("true")));
+    table.ratio(&format!("{backend}: one command at 50 ms, spaced"), at_a_distance, 0.5);
+    let in_a_row = [back_to_back(|| far.command("true")), back_to_back(|| far_ssh.command("true"))];
+    table.ratio(&format!("{backend}: one command at 50 ms, back to back"), in_a_row, 0.5);
+    table.round_trips(
+        &format!("{backend}: the same, above loopback"),
+        [in_a_row[0], on_loopback[0]],
+        1.0,
+    );
+}
+
 pub fn measure(table: &mut Table) {
     let (server, user) = (Server::with_config("MaxSessions 10"), user());
     let relay = Relay::start(server.port, ROUND_TRIP);
@@ -142,20 +163,7 @@ pub fn measure(table: &mut Table) {
         let [far, near] =
             targets.each_ref().map(|target| user.wrap(&[target, "--transport", backend]));
         sleep(Duration::from_secs(1));
-        let on_loopback =
-            in_turns(41, || spaced(near.command("true")), || spaced(near_ssh.command("true")));
-        table.ratio(&format!("{backend}: one command on loopback, 100 ms apart"), on_loopback, 0.5);
-        let at_a_distance =
-            in_turns(21, || spaced(far.command("true")), || spaced(far_ssh.command("true")));
-        table.ratio(&format!("{backend}: one command at 50 ms, spaced"), at_a_distance, 0.5);
-        let in_a_row =
-            [back_to_back(|| far.command("true")), back_to_back(|| far_ssh.command("true"))];
-        table.ratio(&format!("{backend}: one command at 50 ms, back to back"), in_a_row, 0.5);
-        table.round_trips(
-            &format!("{backend}: the same, above loopback"),
-            [in_a_row[0], on_loopback[0]],
-            1.0,
-        );
+        latency(table, backend, [&far, &near], [&far_ssh, &near_ssh]);
         let line = output(200_000_000);
         let bulk = in_turns(
             5,

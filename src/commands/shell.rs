@@ -1,14 +1,15 @@
 //! `shell`.
 
+use std::io::IsTerminal;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 use reach_base::env::{SHELL, TERM};
 use reach_base::shell::quote;
 use reach_base::text::last_line;
-use reach_broker::{Executor, hinted};
+use reach_broker::{Executor, exit_status, hinted};
 use reach_launcher::supervise;
-use reach_transport::{Job, interactive, random_token};
+use reach_transport::{Job, interactive, random_token, run_on_own_terminal};
 
 use crate::place::{Place, Stay, refuse_an_agent};
 
@@ -23,7 +24,11 @@ pub fn run(place: &Place) -> Result<u8> {
     };
     let (script, socket) = (send_script(executor)?, executor.machine().control_socket());
     let (options, extras) = (place.login_options(), place.extras(Stay::Shell));
-    supervise(&mut interactive(&target.address, &options, &extras, socket.as_deref(), &script)?)
+    let mut command = interactive(&target.address, &options, &extras, socket.as_deref(), &script)?;
+    match socket.is_some() && std::io::stdin().is_terminal() {
+        true => Ok(exit_status(run_on_own_terminal(command)?)),
+        false => supervise(&mut command),
+    }
 }
 
 /// In a file, no value shows in a list of processes, and no login shell has to quote anything.

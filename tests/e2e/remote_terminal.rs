@@ -28,8 +28,16 @@ fn a_shell_opens_in_the_workspace_with_a_terminal(way: &str) {
         "{} {options} --env GIVEN=yes shell; echo status $?",
         user.reach.display()
     ));
-    terminal.enter("test -t 0 && printf '%s:' $GIVEN $PWD && uname -n");
-    terminal.shows(&format!("yes:{WORKSPACE}:target"));
+    // A shell may discard what is typed while it starts.
+    eventually("the shell answers", || {
+        terminal.enter("test -t 0 && printf '%s:' $GIVEN $PWD && uname -n");
+        terminal.screen().contains(&format!("yes:{WORKSPACE}:target"))
+    });
+    terminal.tmux(&["resize-window", "-x", "123", "-y", "45"]).run().ok();
+    eventually("the new size arrives", || {
+        terminal.enter("stty size");
+        terminal.screen().contains("45 123")
+    });
     terminal.enter("exit 3");
     terminal.shows("status 3");
     assert_eq!(relay.connections(), logins);

@@ -23,7 +23,7 @@ impl<'a> Terminal<'a> {
         terminal
     }
 
-    fn tmux(&self, args: &[&str]) -> std::process::Command {
+    pub fn tmux(&self, args: &[&str]) -> std::process::Command {
         let mut tmux = self.0.command(tool("tmux"));
         tmux.args(["-f", "/dev/null", "-S"]).arg(self.0.home.join("tmux")).args(args);
         tmux

@@ -92,6 +92,7 @@ impl Worker {
             None => start.bootstrap.script(&token, None),
         };
         let mut scanners = [Scanner::new(&token), Scanner::new(&token)];
+        let mut trailers = [Scanner::for_job(&token), Scanner::for_job(&token)];
         let (mut greeting, mut closed) = (Greeting::default(), [false; 2]);
         while greeting.ready != [true; 2] {
             let left = start.patience.saturating_sub(began.elapsed());
@@ -123,7 +124,12 @@ impl Worker {
                 let mut buffer = [0; 4096];
                 let length = read_some(outputs[index], &mut buffer);
                 closed[index] = length == 0;
-                scanners[index].feed(&buffer[..length], |piece| greeting.take(index, piece));
+                scanners[index].feed(&buffer[..length], |piece| match piece {
+                    Piece::Output(bytes) => {
+                        trailers[index].feed(bytes, |it| greeting.take(index, it))
+                    }
+                    notice => greeting.take(index, notice),
+                });
             }
         }
         Ok(Self {

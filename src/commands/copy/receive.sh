@@ -86,7 +86,7 @@ done
 trap finish EXIT
 trap 'exit 1' HUP INT TERM PIPE
 mkdir -m 700 "$folder/$prefix$$" && stage=$folder/$prefix$$ && cd "$stage" || exit 1
-(umask 0 && exec tar -xpof -) && [ -f complete ] || fail 'the copy did not arrive in full, so nothing was changed'
+{ (umask 0 && exec tar -xpof -) && [ -f complete ]; } || fail 'the copy did not arrive in full, so nothing was changed'
 [ ! -s complete ] || xargs -0 -n 2 chmod <complete || exit 1
 cd / && each_source note_replaced "$@"
 

@@ -156,6 +156,7 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
         ("etc", "/srv/etc"),
         ("busybox", "/srv/busybox"),
         ("etc/passwd", "/etc/passwd"),
+        ("etc/group", "/etc/group"),
         ("etc/shells", "/etc/shells"),
         ("tmp", "/tmp"),
     ] {

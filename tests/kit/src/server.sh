@@ -12,6 +12,8 @@ touch home/.ssh/authorized_keys
 cp "$5" busybox/bin/busybox
 for applet in $("$5" --list); do [ "$applet" = busybox ] || ln -s busybox "busybox/bin/$applet"; done
 
+# Without a group `tty`, sshd leaves a terminal to the only group that this namespace has.
+echo "users:x:$(id -g):" >etc/group
 hash=$(openssl passwd -6 "$4")
 for account in bash:/bin/bash dash:/bin/dash "zsh:$6" "fish:$7" "tcsh:$8" "mksh:${10}" "yash:${11}" busybox:/bin/sh nosh:/bin/sh; do
   echo "${account%%:*}:$hash:$(id -u):$(id -g)::/srv/home:${account#*:}" >>etc/passwd

@@ -7,7 +7,8 @@
 reach_send_part() {
   reach_best='' reach_oldest=''
   for reach_file in "$1".[0-9]*; do
-    [ -f "$reach_file" ] && reach_start=${reach_file##*.} || continue
+    [ -f "$reach_file" ] || continue
+    reach_start=${reach_file##*.}
     [ "$reach_start" -gt "${reach_oldest:-$reach_start}" ] || reach_oldest=$reach_start
     [ "$reach_start" -gt "$reach_at" ] || [ "$reach_start" -lt "${reach_best:-0}" ] || reach_best=$reach_start
   done

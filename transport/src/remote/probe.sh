@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2016,SC2088,SC2089,SC2090 # Much of this is text for other shells.
 # Describes the target, then lets the user's shell show its environment.
 # $1 is the workspace as typed, $2 a token that opens each section. Fields end in NUL.
 # With `without-exec` as $3, a start-up file cannot hand the shell over to tmux or another shell.
@@ -18,10 +18,8 @@ printf '%s\000' "$2facts" "$workspace" "$(uname -n)" "$(uname -s)" "$(uname -m)"
 [ -n "$workspace" ] || exit 0
 
 # One line, because csh cannot quote more.
-# shellcheck disable=SC2016,SC2089
 REACH_DUMP='printf "\000%s\000" "${REACH_TOKEN}env"; for n in $(env | LC_ALL=C sed -n "s/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p"); do eval "[ -z \"\${$n+x}\" ] || printf \"%s\\\\000\" \"$n=\$$n\""; done; printf "%s\000" "${REACH_TOKEN}end"'
 REACH_TOKEN=$2
-# shellcheck disable=SC2090
 export REACH_DUMP REACH_TOKEN
 sh -c "$REACH_DUMP"
 
@@ -32,9 +30,7 @@ sh -c "$REACH_DUMP"
 export SHELL
 cd "${HOME:-/}" 2>/dev/null || :
 # `env` comes straight from that shell, since `sh` would drop the functions that bash exports.
-# shellcheck disable=SC2016
 dump='printf "\000%s\000" "$REACH_TOKEN"raw; env -0; printf "%s\000" "$REACH_TOKEN"end; sh -c "$REACH_DUMP"'
-# shellcheck disable=SC2016
 REACH_INTERACTIVE=$dump'; printf "%s\000" "$REACH_TOKEN"interactive'
 options=-i
 case ${SHELL##*/} in
@@ -48,5 +44,4 @@ if [ "$3" = without-exec ]; then
   REACH_INTERACTIVE="exec() { :; }; for f in $files; do [ ! -f \"\$f\" ] || . \"\$f\"; done; $REACH_INTERACTIVE"
 fi
 export REACH_INTERACTIVE
-# shellcheck disable=SC2016
 printf '%s; exec "$SHELL" %s -c "$REACH_INTERACTIVE" </dev/null\n' "$dump" "$options" | "$SHELL" -l

@@ -37,7 +37,8 @@ reach_spool() {
   while LC_ALL=C dd bs=65536 count=64 2>"$reach_stream.dd" | tee -a "$reach_stream.$reach_start"; do
     reach_count_reads <"$reach_stream.dd" || break
     [ "$reach_reads" -eq 64 ] || exit 0
-    [ -z "$reach_is_last" ] && reach_read "$reach_record" && reach_size=$(wc -c <"$reach_stream.$reach_start") || break
+    { [ -z "$reach_is_last" ] && reach_read "$reach_record"; } || break
+    reach_size=$(wc -c <"$reach_stream.$reach_start") || break
     # One more pass takes in the exit status. Later output belongs to no result.
     [ ! -e "$reach_record.ended" ] || reach_is_last=1
     [ $((reach_size)) -ge 1048576 ] || continue

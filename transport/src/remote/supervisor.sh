@@ -29,7 +29,7 @@ reach_is_written_to() {
 reach_trailer() {
   # The command may have left a full pipe in non-blocking mode.
   reach_tries=0
-  until printf '\376j%sx%s\n' "$reach_token" "$reach_status" || [ "$reach_tries" -ge 600 ]; do
+  until printf '\376j%sx%s\n' "$reach_token" "$reach_status" || [ $? -gt 128 ] || [ "$reach_tries" -ge 600 ]; do
     reach_tries=$((reach_tries + 1))
     sleep 1
   done
@@ -67,7 +67,7 @@ else
 fi
 
 if [ -n "$reach_reuses" ]; then
-  reach_notice a
+  (reach_notice a)
   while read -r reach_order; do
     [ "$reach_order" != "$reach_token" ] || exec sh 2>&8 4>&- 7>&- 8>&-
   done

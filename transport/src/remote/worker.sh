@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2034,SC2317
+# shellcheck shell=sh disable=SC2154,SC2034,SC2153,SC2317
 # Waits for one job, runs it, and ends its process group when told to.
 # Set before this text: reach_token, reach_nl, and reach_clean_up, which runs if no job ever comes.
 # Descriptors: 1 and 4 are the job's stdout and stderr, 7 and 8 the channel's, and 3 is its stdin.
