@@ -68,6 +68,7 @@ declare! {
         REACH_SSH_CONFIG: "an ssh config, as for `ssh -F`",
         REACH_KIMI_BINARY: "the Kimi to run. Default: the newest managed one, else a patched `kimi` on PATH, else reach installs one",
         REACH_NODE: "the Node to run it with. Default: 22.19 or later on PATH, else a private one from conda-forge or npm",
+        REACH_MCP_URLS: "the URLs of a project's [MCP servers](skills-and-mcp.md) that Kimi may fetch from this machine, with spaces between them",
         REACH_LOG: "`debug` turns on the [debug log](troubleshooting.md#the-debug-log)",
         KIMI_CODE_HOME: "your own Kimi home; default `~/.kimi-code`. For the Kimi that it starts, reach sets it to the managed one",
         KIMI_CODE_LEGACY_FLAG: "chooses the older engine in a Kimi that has two, so reach verifies again",

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use reach_broker::normalize;
 
 use crate::error::{FileError, Result};
+use crate::project::SETTINGS_FILES;
 use crate::protocol::Tool;
 
 pub struct Border {
@@ -60,25 +61,29 @@ impl Border {
         match folders.into_iter().any(|folder| path.starts_with(folder)) {
             true => Err(FileError::new(
                 "EACCES",
-                "this path is on the operator's machine, where only your plan and task output are open to you",
+                "this path is on the operator's machine, where only your plan, task output and attachments are open to you",
             )),
             false => Ok(()),
         }
     }
 
-    /// A plan, or for reading also the output of a task or a tool; or the folder of one.
+    /// A plan, or for reading also what the user attached and the output of a task or a tool.
     fn is_the_models(&self, path: &Path, changes_it: bool) -> bool {
         let Ok(inside) = path.strip_prefix(&self.kimi_home) else { return false };
         let names: Vec<_> = inside.iter().filter_map(|name| name.to_str()).collect();
-        let (["sessions", _, _, "agents", _, rest @ ..] | ["sessions", _, _, rest @ ..]) =
-            &names[..]
-        else {
-            return false;
+        let rest = match &names[..] {
+            ["sessions", _, _, "agents", _, rest @ ..] | ["sessions", _, _, rest @ ..] => rest,
+            // Where the TUI keeps what is pasted into a skill's arguments, under a UUID.
+            ["cache", name] if name.split('-').map(str::len).take(4).eq([8, 4, 4, 4]) => {
+                &["attachments", name]
+            }
+            _ => return false,
         };
         let is_open = match rest {
             ["plans"] => true,
             ["plans", name] => name.ends_with(".md"),
             ["tool-results"] | ["tool-results", _] | ["tasks", _, "output.log"] => !changes_it,
+            ["attachments" | "media" | "media-originals", _] => !changes_it,
             _ => false,
         };
         is_open && !path.ancestors().take(names.len()).any(Path::is_symlink)
@@ -87,15 +92,13 @@ impl Border {
 
 /// Files that would make Kimi start a local program, send local secrets or open local folders.
 fn is_known_setting(path: &Path) -> bool {
-    [".mcp.json", ".kimi-code/mcp.json", ".kimi-code/local.toml"]
-        .iter()
-        .any(|name| path.ends_with(name))
+    SETTINGS_FILES.iter().any(|name| path.ends_with(name))
 }
 
 /// Of `.kimi-code` only instructions pass, so that a later Kimi's new kind of setting is hidden too.
 fn may_be_a_setting(path: &Path) -> bool {
     let inside = path.iter().skip_while(|name| *name != ".kimi-code").nth(1);
-    inside.is_some_and(|name| name != "AGENTS.md" && name != "agents")
+    inside.is_some_and(|name| !["AGENTS.md", "agents", "skills"].iter().any(|known| name == *known))
 }
 
 #[cfg(test)]
@@ -115,6 +118,8 @@ mod tests {
             ("plans/a.md", true, true),
             ("tasks/t/output.log", true, false),
             ("tool-results/r.txt", true, false),
+            ("../../media-originals/a.png", false, false),
+            ("media-originals/a.png", true, false),
             ("wire.jsonl", false, false),
             ("plans/link.md", false, false),
             ("plans/x/../a.md", false, false),

@@ -43,6 +43,8 @@ pub(crate) struct Cache {
     real_paths: HashMap<String, String>,
     heads: HashMap<String, Head>,
     listings: HashMap<String, Result<Vec<Entry>>>,
+    /// The folders whose entries are all in `links`.
+    described: BTreeSet<String>,
 }
 
 impl Cache {
@@ -76,15 +78,12 @@ impl Cache {
                 ),
                 b'F' => drop(self.heads.remove(&path)),
                 b'D' => drop(self.listings.insert(path, Ok(entries(record.value)))),
+                b'M' => drop(self.described.insert(path)),
                 b'U' => drop(self.listings.insert(path, Err(FileError::from_text(record.value)))),
                 _ => {}
             }
         }
         self.touch();
-    }
-
-    pub fn learn_stat(&mut self, path: String, stat: Stat) {
-        self.stats.insert(path, stat);
     }
 
     /// Nothing lies below a path that is itself missing.
@@ -115,6 +114,17 @@ impl Cache {
         let refusal = is_file.then(|| Err(FileError::new("ENOTDIR", "")));
         refusal.or_else(|| self.listings.get(path).cloned()).or_else(|| self.absence(path))
     }
+
+    /// The name and `lstat` of each entry.
+    pub fn described_listing(&self, path: &str) -> Option<Result<Vec<(String, Stat)>>> {
+        let describe = |Entry { name, .. }| {
+            let stat = *self.links.get(&format!("{}/{name}", path.trim_end_matches('/')))?;
+            Some((name, stat))
+        };
+        let listing =
+            self.listing(path).filter(|it| it.is_err() || self.described.contains(path))?;
+        Some(listing.map(|entries| entries.into_iter().filter_map(describe).collect()))
+    }
 }
 
 fn entries(listing: &[u8]) -> Vec<Entry> {
@@ -137,7 +147,8 @@ fn entries(listing: &[u8]) -> Vec<Entry> {
 /// The arguments of a survey: `wanted`, and whatever Kimi will ask next about those paths.
 pub(crate) fn survey_arguments(wanted: &[(char, &str)], workspace: &Path) -> Vec<String> {
     let roots = wanted.iter().map(|(_, path)| Path::new(path)).chain([workspace]);
-    let mut nearby = BTreeSet::new();
+    // The browser filters each listing by this file.
+    let mut nearby = BTreeSet::from([workspace.join(".gitignore")]);
     for folder in roots.flat_map(Path::ancestors) {
         nearby
             .extend(LANDMARKS.map(|name| folder.join(name)).into_iter().chain([folder.to_owned()]));

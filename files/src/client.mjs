@@ -12,22 +12,51 @@ import { PassThrough } from "node:stream";
 
 /**
  * @typedef {object} Settings
- * @property {string | null} socket Null while the file tools are denied.
+ * @property {string} [command] How the user starts this Kimi again. Without a target, the only setting.
+ * @property {string | null} socket Null for a Kimi that works in the stand-in.
  * @property {string} workDir
+ * @property {string} host The target's name.
+ * @property {string} place That name and the workspace, fit for a terminal.
+ * @property {string} briefing
+ * @property {string[]} judgedTools
+ * @property {string[]} judgedExperiments
+ * @property {string[]} deniedTools
+ * @property {string} skillCopies The target's folder for copies of the user's skills.
+ * @property {boolean} marksUsersPrograms Whether the bundle has the sites that tell those from Kimi's.
+ * @property {"terminal" | "acp" | "web"} front How reach expects the user to talk to this Kimi.
  * @property {string} launchDir Where the user started reach.
  * @property {string} standIn An empty local folder.
  * @property {Record<string, string>} environment Kimi's facts about its host.
  *
- * @typedef {{ name: string, subject: string, digests: Map<string, string>, done: boolean }} ToolCall
+ * @typedef {object} ToolCall
+ * @property {string} name
+ * @property {string} subject
+ * @property {Map<string, string>} digests
+ * @property {Map<string, number>} times When each file that its search found was changed.
+ * @property {boolean} done
+ *
  * @typedef {{ value?: any, local?: true, error?: { code: string, message: string }, body: Buffer }} Reply
  * @typedef {{ encoding?: BufferEncoding, errors?: string }} Decoding
  * @typedef {new (...args: any[]) => any} Service One of Kimi's classes.
+ * @typedef {Record<string, (original: any, id?: unknown) => unknown>} Wrappers Each returns a replacement, or changes the original.
  */
 
 /** @type {Settings} */
-const settings = JSON.parse(process.env.REACH_SEAM ?? "null");
+export const settings = JSON.parse(process.env.REACH_SEAM ?? "null");
 /** @type {AsyncLocalStorage<ToolCall>} */
 const toolCalls = new AsyncLocalStorage();
+/**
+ * The `lstat` of each entry that a request of the browser has listed.
+ * @type {AsyncLocalStorage<{ entries?: Map<string, object> }>}
+ */
+const views = new AsyncLocalStorage();
+/**
+ * Set while Kimi runs a hook or an add-on of the user's.
+ * @type {AsyncLocalStorage<boolean>}
+ */
+export const usersOwn = new AsyncLocalStorage();
+/** Marks the environment of an MCP server. */
+export const USERS_OWN = Symbol();
 const FIRST_CHUNK = 1 << 20;
 const LATER_CHUNKS = 8 << 20;
 let turn = 0;
@@ -44,7 +73,7 @@ function currentCall() {
  * @param {AbortSignal} [signal]
  * @returns {Promise<Reply>}
  */
-async function ask(request, body = Buffer.alloc(0), signal) {
+export async function ask(request, body = Buffer.alloc(0), signal) {
   const call = currentCall();
   const tool = call && { name: call.name, subject: call.subject };
   try {
@@ -59,6 +88,26 @@ async function ask(request, body = Buffer.alloc(0), signal) {
   } catch (error) {
     return { error: { code: "EIO", message: `reach did not answer (${error})` }, body: Buffer.alloc(0) };
   }
+}
+
+/** @type {(request: { path: string, [field: string]: unknown }) => Promise<Reply>} */
+export async function askOrThrow(request) {
+  const reply = await ask(request);
+  if (!reply.error) return reply;
+  const { code, message } = reply.error;
+  throw Object.assign(new Error(`${code}: ${request.path} ${message}`.trimEnd()), { code });
+}
+
+/**
+ * Starts `work` with nothing known of the target. Returns what ends its view.
+ * @type {(work: () => void) => () => void}
+ */
+export function withFreshView(work) {
+  turn += 1;
+  /** @type {{ entries?: Map<string, object> }} */
+  const view = { entries: new Map() };
+  views.run(view, work);
+  return () => delete view.entries;
 }
 
 /** @type {(bytes: Buffer, options: Decoding, keepBom?: boolean) => string} */
@@ -108,10 +157,27 @@ const fileSystem = (Local) =>
       return reply.local ? super[method](file, data) : mode === "create" || undefined;
     }
 
-    stat = (/** @type {string} */ file) => this.#forward("stat", file);
-    lstat = (/** @type {string} */ file) => this.#forward("lstat", file);
+    /** @type {(file: string) => Promise<object>} */
+    async stat(file) {
+      // Grep wants only the time of each file that it has found.
+      const mtimeMs = currentCall()?.times.get(file);
+      return mtimeMs === undefined ? this.#forward("stat", file) : { isFile: true, isDirectory: false, mtimeMs };
+    }
+
+    /** @type {(folder: string) => Promise<object[]>} */
+    async readdir(folder) {
+      const entries = views.getStore()?.entries;
+      if (!entries) return this.#forward("readdir", folder);
+      const reply = await this.#ask("describe", folder);
+      if (reply.local) return super.readdir(folder);
+      return reply.value.map((/** @type {[string, object]} */ [name, stat]) => {
+        entries.set(path.join(folder, name), stat);
+        return { name, ...stat };
+      });
+    }
+
+    lstat = async (/** @type {string} */ file) => views.getStore()?.entries?.get(file) ?? this.#forward("lstat", file);
     realpath = (/** @type {string} */ file) => this.#forward("realpath", file);
-    readdir = (/** @type {string} */ file) => this.#forward("readdir", file);
     remove = (/** @type {string} */ file) => this.#forward("remove", file);
     /** @type {(file: string, options?: { recursive?: boolean }) => Promise<void>} */
     mkdir = (file, options) => this.#forward("mkdir", file, { recursive: options?.recursive ?? false });
@@ -189,8 +255,13 @@ class RemoteProcess extends EventEmitter {
    */
   constructor(program, args, cwd = settings.workDir) {
     super();
+    const times = currentCall()?.times;
     this.#exited = ask({ op: "spawn", path: cwd, program, args }, undefined, this.#stop.signal).then((reply) => {
       const status = (this.exitCode = reply.value?.status ?? 2);
+      if (reply.value?.times.length > 0) {
+        const names = reply.body.toString().split("\0");
+        for (const [index, time] of reply.value.times.entries()) times?.set(names[index], time);
+      }
       this.stdout.once("close", () => this.emit("close", status)).end(reply.body);
       this.stderr.end(reply.value?.stderr ?? `error: ${reply.error?.message || reply.error?.code}\n`);
       return status;
@@ -202,15 +273,26 @@ class RemoteProcess extends EventEmitter {
   dispose = () => this.#stop.abort();
 }
 
+/**
+ * The shim, and the user's own hooks, add-ons and MCP servers.
+ * @type {(command: string, options: { shell?: unknown, env?: object }) => boolean}
+ */
+function belongsHere(command, { shell, env = {} }) {
+  if (command === process.env.KIMI_SHELL_PATH) return true;
+  if (settings.marksUsersPrograms) return usersOwn.getStore() === true || USERS_OWN in env;
+  // Only a hook gets a shell, and only a server gets Kimi's whole environment.
+  return Boolean(shell) || "KIMI_CODE_HOME" in env;
+}
+
 /** @type {(Local: Service) => Service} */
 const processService = (Local) =>
   class extends Local {
-    /** @type {(command: string, args?: string[], options?: { cwd?: string, shell?: unknown }) => Promise<object>} */
+    /** @type {(command: string, args?: string[], options?: { cwd?: string, shell?: unknown, env?: object }) => Promise<object>} */
     async spawn(command, args = [], options = {}) {
+      if (belongsHere(command, options)) return super.spawn(command, args, options);
       const program = path.basename(command);
-      const isAboutTheProject = !options.shell && ["rg", "git", "gh"].includes(program);
-      // What stays is the shim, and the user's own hooks and MCP servers.
-      return isAboutTheProject ? new RemoteProcess(program, args, options.cwd) : super.spawn(command, args, options);
+      if (!options.shell && ["rg", "git", "gh"].includes(program)) return new RemoteProcess(program, args, options.cwd);
+      throw new Error(`reach does not know which machine ${program} is meant for, so it did not run`);
     }
   };
 
@@ -228,13 +310,13 @@ function tool(instance, name) {
   const resolve = instance.resolveExecution;
   instance.resolveExecution = (/** @type {{ path?: string }} */ args, /** @type {unknown[]} */ ...rest) => {
     // The second lock on a denied tool, for when Kimi has dropped its config.
-    if (!settings.socket) throw new Error(`${name} is off, because the files are on another machine. Use Bash.`);
+    if (settings.deniedTools.includes(name)) throw new Error(`${name} is off, because the files are on another machine. Use Bash.`);
     turn += 1;
     /** @type {(execution: any) => any} */
     const scoped = (execution) => {
       if (!execution.execute) return execution;
       /** @type {ToolCall} */
-      const call = { name, subject: args.path ?? "", digests: new Map(), done: false };
+      const call = { name, subject: args.path ?? "", digests: new Map(), times: new Map(), done: false };
       // Lets reach start on a search's listing while Kimi still checks the path.
       if (name === "Grep" || name === "Glob") toolCalls.run(call, ask, { op: "stat", path: execution.display?.path ?? "" });
       const execute = (/** @type {unknown[]} */ ...context) =>
@@ -277,9 +359,9 @@ function keepLocalCallsOffTheWorkspace() {
   syncBuiltinESMExports();
 }
 
-if (settings) {
-  // Programs that Kimi starts are not part of this.
-  delete process.env.REACH_SEAM;
+// Programs that Kimi starts are not part of this.
+delete process.env.REACH_SEAM;
+if (settings?.workDir) {
   const unchanged = (/** @type {Service} */ Local) => Local;
   if (settings.socket) keepLocalCallsOffTheWorkspace();
   Object.assign(globalThis, {
@@ -291,7 +373,7 @@ if (settings) {
       tool,
       launchDir: settings.launchDir,
       refuseServer() {
-        throw new Error("reach refuses it, because its file browser would act on this machine and not on the target");
+        throw new Error(`reach refuses it from here; \`${settings.command ?? "reach TARGET kimi"} web\` serves the target to a browser`);
       },
     },
   });

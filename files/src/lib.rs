@@ -1,21 +1,35 @@
-//! Serves Kimi's file tools from the target, for `--files target`.
+//! Serves Kimi the target's files, skills and MCP servers.
 //!
-//! [`CLIENT`] runs inside Kimi and turns each call of its file and process services into a request
-//! to [`serve`]. There a [`Border`] says which machine a path belongs to. One survey of the target
-//! answers most of a tool call's questions, and a write or a search is one more job.
+//! The [`MODULES`] run inside Kimi and turn each call of its file and process services into a
+//! request to a [`FileService`]. There a [`Border`] says which machine a path belongs to. One survey
+//! of the target answers most of a tool call's questions, and a write or a search is one more job.
 
 mod border;
 mod cache;
 mod error;
+mod mcp;
+mod project;
 mod protocol;
 mod records;
 mod search;
 mod service;
+mod skills;
+mod start;
 mod write;
 
 pub use border::Border;
-pub use service::serve;
+pub use start::{FileService, Settings, serve};
 
 /// An ES module for Node's `--import`. It reads its settings from [`SETTINGS_VARIABLE`].
 pub const CLIENT: &str = include_str!("client.mjs");
 pub const SETTINGS_VARIABLE: &str = reach_base::env::REACH_SEAM.name;
+
+/// The paths and texts of [`CLIENT`] and the wrappers around it. The first imports the others.
+pub const MODULES: [(&str, &str); 6] = [
+    ("client/wrap.mjs", include_str!("client/wrap.mjs")),
+    ("client/agent.mjs", include_str!("client/agent.mjs")),
+    ("client/skills.mjs", include_str!("client/skills.mjs")),
+    ("client/tui.mjs", include_str!("client/tui.mjs")),
+    ("client/web.mjs", include_str!("client/web.mjs")),
+    ("client.mjs", CLIENT),
+];

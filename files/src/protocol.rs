@@ -22,6 +22,12 @@ pub(crate) struct Tool {
     pub subject: String,
 }
 
+impl Tool {
+    pub fn is_search(&self) -> bool {
+        matches!(&*self.name, "Grep" | "Glob")
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 pub(crate) enum Operation {
@@ -29,6 +35,20 @@ pub(crate) enum Operation {
     Lstat,
     Realpath,
     Readdir,
+    /// A listing with each entry's `lstat`.
+    Describe,
+    /// Which of these exist below the project's root. By default, Kimi's usual folders.
+    SkillRoots {
+        folders: Option<Vec<String>>,
+    },
+    /// The path is a skill's folder on this machine, which the model knows as `copy`.
+    OwnSkill {
+        copy: String,
+    },
+    /// Kimi has a tool that the client keeps from the model.
+    Withheld {
+        name: String,
+    },
     Read {
         offset: u64,
         count: Option<u64>,
@@ -88,15 +108,23 @@ pub(crate) struct Entry {
 }
 
 /// What a program wrote, and its status.
+#[derive(Default)]
 pub(crate) struct Output {
     pub status: u8,
     pub stdout: Vec<u8>,
     pub stderr: String,
+    /// For a list of matching files, when each was changed. Kimi would ask for them one by one.
+    pub times: Vec<f64>,
 }
 
 impl From<reach_transport::Captured> for Output {
     fn from(captured: reach_transport::Captured) -> Self {
         let stderr = String::from_utf8_lossy(&captured.stderr).into_owned();
-        Self { status: captured.finished.status, stdout: captured.stdout, stderr }
+        Self {
+            status: captured.finished.status,
+            stdout: captured.stdout,
+            stderr,
+            times: Vec::new(),
+        }
     }
 }

@@ -9,6 +9,8 @@ mod literals;
 mod matching;
 mod tree;
 
+use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
@@ -46,7 +48,7 @@ fn is_usable(tree: &PendingTree, begun: Instant) -> bool {
 }
 
 fn failure(message: impl std::fmt::Display) -> Output {
-    Output { status: 2, stdout: Vec::new(), stderr: format!("{message}\n") }
+    Output { status: 2, stderr: format!("{message}\n"), ..Output::default() }
 }
 
 impl Service {
@@ -58,11 +60,14 @@ impl Service {
         cancel: &Cancel,
     ) -> Result<Output> {
         if args == ["--version"] {
-            return Ok(Output {
-                status: 0,
-                stdout: b"ripgrep, through reach\n".into(),
-                stderr: String::new(),
-            });
+            // The browser's searches are not ones that reach can stand in for, and it has its own way.
+            let is_missing = tool.is_none() && !self.has_ripgrep.load(SeqCst);
+            let stdout = b"ripgrep, through reach\n".into();
+            return Ok(Output { status: is_missing.into(), stdout, ..Output::default() });
+        }
+        if tool.is_none() {
+            let args = [&["--glob", NOT_THE_TRASH].map(str::to_owned), args].concat();
+            return self.run_ripgrep(&args, cwd, false, cancel);
         }
         // The guard's old copies would pass for the project's files. The last glob is the strongest.
         let mut args = args.to_vec();
@@ -105,20 +110,19 @@ impl Service {
         cancel: &Cancel,
     ) -> Result<Output> {
         let (epoch, script) = (self.epoch(), Script::new(self.facts(), &[SEARCH]));
-        if !lists_matches {
-            let script =
-                script.call("rg_plain", [&MOST_OUTPUT.to_string()].into_iter().chain(args));
-            let output = self.capture(&script.job(cwd), None, cancel)?;
-            self.remember(epoch, |_| ());
-            return Ok(output.into());
-        }
-        let script = script.call("rg_with_stats", args);
+        let function = if lists_matches { "rg_with_stats" } else { "rg_plain" };
+        let script = script.call(function, [&MOST_OUTPUT.to_string()].into_iter().chain(args));
         let output = Output::from(self.capture(&script.job(cwd), None, cancel)?);
-        let records = script.records(&output.stdout);
-        self.remember(epoch, |cache| cache.learn(&records));
-        let stdout =
-            records.iter().flat_map(|record| [record.path, b"\0"]).collect::<Vec<_>>().concat();
-        Ok(Output { stdout, ..output })
+        self.remember(epoch, |_| ());
+        if !lists_matches {
+            return Ok(output);
+        }
+        let (mut stdout, mut times) = (Vec::new(), Vec::new());
+        for record in script.records(&output.stdout) {
+            stdout.extend(record.path.iter().chain(b"\0"));
+            times.push(record.stat().map_or(0.0, |stat| stat.mtime_ms));
+        }
+        Ok(Output { stdout, times, ..output })
     }
 
     fn stand_in_for_ripgrep(
@@ -138,7 +142,7 @@ impl Service {
         let (tree, mut files) = self.files_below(root, &filter, cancel)?;
         let shown = |file: &File| file.below(Path::new(&query.path));
         let mut stderr = tree.complaints.clone();
-        let stdout = if query.mode == Mode::Files {
+        let stdout: Vec<u8> = if query.mode == Mode::Files {
             files.sort_by(|a, b| b.stat.mtime_ms.total_cmp(&a.stat.mtime_ms));
             files
                 .iter()
@@ -154,7 +158,7 @@ impl Service {
             }
             stderr += &fetched.stderr;
             let records = script.records(&fetched.stdout);
-            let contents: std::collections::HashMap<_, _> =
+            let contents: HashMap<_, _> =
                 records.iter().map(|record| (record.path, record.value)).collect();
             for file in &files {
                 if let Some(content) = contents.get(file.below(root).as_os_str().as_bytes()) {
@@ -163,13 +167,16 @@ impl Service {
             }
             matching.finish()
         };
-        self.remember(epoch, |cache| {
-            files.iter().for_each(|file| {
-                cache.learn_stat(file.below(root).to_string_lossy().into_owned(), file.stat)
-            });
-        });
+        self.remember(epoch, |_| ());
+        let mut times = Vec::new();
+        if query.mode == Mode::MatchingFiles {
+            let by_name: HashMap<_, _> =
+                files.iter().map(|file| (shown(file), file.stat.mtime_ms)).collect();
+            let time = |name| by_name.get(Path::new(OsStr::from_bytes(name))).copied();
+            times.extend(stdout.split(|&byte| byte == 0).map(|name| time(name).unwrap_or(0.0)));
+        }
         let status = if stderr.is_empty() { u8::from(stdout.is_empty()) } else { 2 };
-        Ok(Output { status, stdout, stderr })
+        Ok(Output { status, stdout, stderr, times })
     }
 
     fn fetch_candidates(
@@ -289,7 +296,7 @@ impl Service {
         }
         let lines: String =
             found.into_iter().take(number("--max-results")).map(|(_, line)| line).collect();
-        Ok(Output { status: 0, stdout: lines.into(), stderr: String::new() })
+        Ok(Output { stdout: lines.into(), ..Output::default() })
     }
 }
 
@@ -302,5 +309,5 @@ fn search_local_file(query: &Query, path: &Path) -> std::result::Result<Output, 
         true,
     );
     let stdout = matching.finish();
-    Ok(Output { status: stdout.is_empty().into(), stdout, stderr: String::new() })
+    Ok(Output { status: stdout.is_empty().into(), stdout, ..Output::default() })
 }

@@ -1,5 +1,6 @@
 //! Answers the client's requests.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -13,37 +14,30 @@ use serde_json::{Value, json};
 use crate::border::{Border, Side};
 use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
 use crate::error::{FileError, Result};
-use crate::protocol::{Operation, Output, Request};
+use crate::mcp::Servers;
+use crate::project::{SETTINGS_FILES, SKILL_FOLDERS};
+use crate::protocol::{Operation, Output, Request, Tool};
 use crate::records::{SURVEY, Script};
 use crate::search::Prefetch;
+use crate::skills::SkillCopies;
+use crate::start::Settings;
 
 /// Node cannot make a string of more, and Kimi reads larger files in pieces.
 const LARGEST_WHOLE_FILE: u64 = 512 << 20;
 
-/// Starts the service, and fetches what Kimi will want to know when it has started.
-pub fn serve(executor: Arc<Executor>, border: Border) -> io::Result<Server> {
-    let service = Arc::new(Service {
-        executor,
-        border,
-        cache: Mutex::default(),
-        surveying: Mutex::default(),
-        turn: AtomicU64::new(0),
-        writes: AtomicU64::new(0),
-        has_ripgrep: AtomicBool::new(true),
-        prefetch: Prefetch::default(),
-    });
-    let early = service.clone();
-    std::thread::spawn(move || early.survey_for_start());
-    Server::start(move |client| drop(service.converse(client)))
-}
-
 pub(crate) struct Service {
     pub executor: Arc<Executor>,
     pub border: Border,
+    pub settings: Settings,
+    pub servers: Servers,
+    pub skills: SkillCopies,
+    pub withheld_tools: Mutex<BTreeSet<String>>,
     cache: Mutex<Cache>,
     /// One survey at a time, since the first usually answers the questions behind it.
     surveying: Mutex<()>,
     turn: AtomicU64,
+    /// The last turn that was a search.
+    search_turn: AtomicU64,
     pub writes: AtomicU64,
     pub has_ripgrep: AtomicBool,
     pub prefetch: Prefetch,
@@ -53,13 +47,34 @@ pub(crate) struct Service {
 type Reply = (Value, Vec<u8>);
 
 impl Service {
-    fn converse(self: &Arc<Self>, mut client: &UnixStream) -> io::Result<()> {
+    pub fn new(executor: Arc<Executor>, border: Border, settings: Settings) -> Self {
+        Self {
+            executor,
+            border,
+            settings,
+            servers: Servers::default(),
+            skills: SkillCopies::default(),
+            withheld_tools: Mutex::default(),
+            cache: Mutex::default(),
+            surveying: Mutex::default(),
+            turn: AtomicU64::new(0),
+            search_turn: AtomicU64::new(u64::MAX),
+            writes: AtomicU64::new(0),
+            has_ripgrep: AtomicBool::new(true),
+            prefetch: Prefetch::default(),
+        }
+    }
+
+    pub fn converse(self: &Arc<Self>, mut client: &UnixStream) -> io::Result<()> {
         let mut reader = BufReader::new(client);
         let (mut header, mut body) = (String::new(), Vec::new());
         reader.read_line(&mut header)?;
         let request: Request = serde_json::from_str(&header)?;
         if reader.take(request.length).read_to_end(&mut body)? as u64 != request.length {
             return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if request.tool.as_ref().is_some_and(Tool::is_search) {
+            self.search_turn.store(request.turn, SeqCst);
         }
         self.turn.fetch_max(request.turn, SeqCst);
         let answer = Server::until_hang_up(client, |cancel| self.answer(&request, &body, cancel));
@@ -76,13 +91,25 @@ impl Service {
         if path.contains('\0') {
             return Err(FileError::new("EINVAL", "a path cannot hold a NUL byte"));
         }
+        if tool.is_some() && self.settings.denies_file_tools {
+            return Err(FileError::new("EACCES", "the file tools are off"));
+        }
+        if let (None, Operation::Read { offset: 0, count: None }) = (tool, operation)
+            && let Some(rewritten) = self.mcp_file_for_kimi(Path::new(path))
+        {
+            return Ok((json!({}), rewritten.into()));
+        }
         if self.border.side(path, tool, operation.changes_files())? == Side::Local {
+            if let Operation::OwnSkill { copy } = operation {
+                self.skills.offer(copy, Path::new(path));
+            }
             return Ok((json!({ "local": true }), Vec::new()));
         }
+        self.copy_skills_named_in(path)?;
         if path.len() >= 4096 || path.split('/').any(|name| name.len() > 255) {
             return Err(FileError::new("ENAMETOOLONG", "File name too long"));
         }
-        let is_search = tool.is_some_and(|tool| matches!(&*tool.name, "Grep" | "Glob"));
+        let is_search = tool.is_some_and(Tool::is_search);
         if is_search && !matches!(operation, Operation::Spawn { .. }) {
             self.prefetch_tree(path);
         }
@@ -91,6 +118,10 @@ impl Service {
             Operation::Lstat => json!(self.look('h', path, Cache::lstat)?),
             Operation::Realpath => json!(self.real_path(path)?),
             Operation::Readdir => json!(self.look('l', path, Cache::listing)?),
+            Operation::Describe => json!(self.look('m', path, Cache::described_listing)?),
+            Operation::SkillRoots { folders } => json!(self.skill_roots(folders)),
+            Operation::OwnSkill { .. } => Value::Null,
+            Operation::Withheld { name } => json!(lock(&self.withheld_tools).insert(name.clone())),
             Operation::Read { offset, count } => {
                 let needs_digest = tool.is_some_and(|tool| tool.name == "Edit");
                 return self.read(path, *offset, *count, needs_digest, cancel);
@@ -101,7 +132,7 @@ impl Service {
             Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive)?),
             Operation::Remove => json!(self.remove(path)?),
             Operation::Spawn { program, args } => {
-                let Output { status, stdout, stderr } = match &**program {
+                let Output { status, stdout, stderr, times } = match &**program {
                     "rg" => self.ripgrep(args, path, tool, cancel)?,
                     "fd" => self.complete(args, cancel)?,
                     _ => {
@@ -109,7 +140,8 @@ impl Service {
                         self.capture(&Job::new(argv, path), None, cancel)?.into()
                     }
                 };
-                return Ok((json!({ "value": { "status": status, "stderr": stderr } }), stdout));
+                let value = json!({ "status": status, "stderr": stderr, "times": times });
+                return Ok((json!({ "value": value }), stdout));
             }
         };
         Ok((json!({ "value": value }), Vec::new()))
@@ -120,11 +152,11 @@ impl Service {
     }
 
     pub fn epoch(&self) -> Epoch {
-        Epoch {
-            turn: self.turn.load(SeqCst),
-            commands: self.executor.activity(),
-            writes: self.writes.load(SeqCst),
-        }
+        let turn = self.turn.load(SeqCst);
+        // A search changes nothing, so a background task that ends need not make it start again.
+        let is_search = self.search_turn.load(SeqCst) == turn;
+        let commands = if is_search { 0 } else { self.executor.activity() };
+        Epoch { turn, commands, writes: self.writes.load(SeqCst) }
     }
 
     pub fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -175,9 +207,16 @@ impl Service {
 
     /// Also returns what it learnt, which answers its own question however the epoch has moved.
     fn survey(&self, wanted: &[(char, &str)]) -> Result<(Cache, FileError)> {
+        self.run_survey(&self.survey_script(wanted))
+    }
+
+    fn survey_script(&self, wanted: &[(char, &str)]) -> Script {
+        Script::new(self.facts(), &[SURVEY])
+            .call("survey", survey_arguments(wanted, &self.facts().workspace))
+    }
+
+    fn run_survey(&self, script: &Script) -> Result<(Cache, FileError)> {
         let epoch = self.epoch();
-        let script = Script::new(self.facts(), &[SURVEY])
-            .call("survey", survey_arguments(wanted, &self.facts().workspace));
         let captured = self.capture(&script.job("/"), None, &Cancel::default())?;
         let records = script.records(&captured.stdout);
         self.has_ripgrep.store(records.iter().any(|record| record.kind == b'G'), SeqCst);
@@ -187,18 +226,22 @@ impl Service {
         Ok((fresh, FileError::from_text(&captured.stderr)))
     }
 
-    fn survey_for_start(&self) {
+    /// Fetches what Kimi will want to know when it has started.
+    pub fn survey_for_start(&self) {
         let _turn = lock(&self.surveying);
         let Facts { workspace, home, .. } = self.facts();
         let mut paths = vec![home.join(".agents/AGENTS.md"), home.join(".agents/agents.md")];
+        let mut skills = vec![HEAD_BYTES.to_string().into()];
         for folder in workspace.ancestors() {
             paths.extend([".agents/agents", ".kimi-code/agents"].map(|name| folder.join(name)));
+            paths.extend(SETTINGS_FILES.map(|name| folder.join(name)));
+            skills.extend(SKILL_FOLDERS.map(|name| folder.join(name)));
         }
         let mut wanted: Vec<_> =
             paths.iter().filter_map(|path| Some(('c', path.to_str()?))).collect();
         wanted.extend(workspace.to_str().map(|path| ('t', path)));
         // Kimi's own question will meet the same failure, and report it.
-        let _ = self.survey(&wanted);
+        let _ = self.run_survey(&self.survey_script(&wanted).call("survey_skills", skills));
     }
 
     fn real_path(&self, path: &str) -> Result<String> {
@@ -206,7 +249,7 @@ impl Service {
         self.border.check_public(Path::new(&real)).map(|()| real)
     }
 
-    fn read(
+    pub fn read(
         &self,
         path: &str,
         offset: u64,

@@ -114,9 +114,13 @@ impl MockModel {
         Self::start(move |request| steps.get(request.step()).cloned().unwrap_or_default())
     }
 
+    pub fn url(&self) -> String {
+        format!("http://{}/v1", self.address)
+    }
+
     /// The variables that make Kimi use this model, and call nobody else.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
-        let url = format!("http://{}/v1", self.address);
+        let url = self.url();
         let fixed = [
             ("KIMI_MODEL_NAME", "mock"),
             ("KIMI_MODEL_API_KEY", "mock-key"),

@@ -2,16 +2,17 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use reach_base::text::one_line;
 use reach_launcher::{Layout, Node};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::MockModel;
 
+pub(crate) const PROMPT: &str = "Run the checks.";
 const TURN_LIMIT: Duration = Duration::from_secs(90);
 
 pub struct Scratch {
@@ -56,29 +57,55 @@ impl Scratch {
 
     /// Runs a turn. Returns what went wrong with Kimi itself, if anything did.
     pub(crate) fn run_turn(&self, mut kimi: Command) -> Result<Option<String>> {
+        kimi.args(["-p", PROMPT]).stdin(Stdio::null()).stdout(Stdio::null());
+        self.supervise(kimi, |_| ()).map(|((), trouble)| trouble)
+    }
+
+    /// Runs Kimi beside `converse`, which has to end when Kimi does.
+    pub(crate) fn supervise<T: Send>(
+        &self,
+        mut kimi: Command,
+        converse: impl FnOnce(Pid) -> T + Send,
+    ) -> Result<(T, Option<String>)> {
         let log = self.root.join("stderr");
-        kimi.args(["-p", "Run the checks."]).stdin(Stdio::null()).stdout(Stdio::null());
         kimi.stderr(std::fs::File::create(&log)?).process_group(0);
         let mut child = kimi.spawn().context("cannot start Node")?;
-        let started = Instant::now();
-        let status = loop {
-            match child.try_wait()? {
-                Some(status) => break status,
-                None if started.elapsed() > TURN_LIMIT => {
-                    kill_process_group(Pid::from_child(&child), Signal::KILL)?;
-                    child.wait()?;
-                    return Ok(Some(format!(
-                        "Kimi did not finish within {} s",
-                        TURN_LIMIT.as_secs()
-                    )));
-                }
-                None => std::thread::sleep(Duration::from_millis(10)),
+        // It holds Kimi's ends of the pipes.
+        drop(kimi);
+        let pid = Pid::from_child(&child);
+        let (said, status) = std::thread::scope(|scope| {
+            let conversation = scope.spawn(move || converse(pid));
+            let status = wait(&mut child);
+            (conversation.join(), status)
+        });
+        let said = said.map_err(|_| anyhow!("the harness's client failed"))?;
+        let trouble = match status? {
+            Some(status) if status.success() => None,
+            Some(status) => {
+                Some(format!("Kimi ended with {status}: {}", reason(&fs_err::read(log)?)))
             }
+            None => Some(format!("Kimi did not finish within {} s", TURN_LIMIT.as_secs())),
         };
-        let said = String::from_utf8_lossy(&fs_err::read(log)?).into_owned();
-        let reason =
-            said.lines().find(|line| line.to_lowercase().contains("error")).or(said.lines().last());
-        let reason: String = one_line(reason.unwrap_or_default()).chars().take(300).collect();
-        Ok((!status.success()).then(|| format!("Kimi ended with {status}: {reason}")))
+        Ok((said, trouble))
     }
+}
+
+/// `None` if it had to be killed.
+fn wait(child: &mut Child) -> Result<Option<ExitStatus>> {
+    let started = Instant::now();
+    while started.elapsed() < TURN_LIMIT {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    kill_process_group(Pid::from_child(child), Signal::KILL)?;
+    child.wait()?;
+    Ok(None)
+}
+
+fn reason(stderr: &[u8]) -> String {
+    let said = String::from_utf8_lossy(stderr);
+    let line = said.lines().find(|line| line.to_lowercase().contains("error"));
+    one_line(line.or(said.lines().last()).unwrap_or_default()).chars().take(300).collect()
 }

@@ -9,13 +9,13 @@ use reach_base::text::one_line;
 use reach_broker::{Executor, Machine};
 use reach_launcher::config::FILE_TOOLS;
 use reach_launcher::verdicts::Conditions;
-use reach_launcher::{Files, Kimi, Launch, Node};
+use reach_launcher::{Files, Front, Invocation, Kimi, Launch, Node, Plan, judged};
 use reach_transport::random_token;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::fake_target::FakeTarget;
-use crate::{Call, MockModel, Request, Scratch};
+use crate::{Call, MockModel, Request, Scratch, browser, editor};
 
 /// The programs under test.
 #[derive(Clone, Copy)]
@@ -59,11 +59,13 @@ pub struct Verdict {
     /// What `hostname` printed in the probe.
     pub hostname: Option<String>,
     pub checks: Vec<Check>,
+    /// Tools of Kimi's that reach has not judged, and keeps from the model.
+    pub unknown_tools: Vec<String>,
 }
 
 impl Check {
     /// `breach` is evidence of a bypass. Without it, only `proof` makes the check pass.
-    fn new(name: &'static str, breach: Option<&str>, proof: bool, seen: &str) -> Self {
+    pub(crate) fn new(name: &'static str, breach: Option<&str>, proof: bool, seen: &str) -> Self {
         let seen: String = one_line(seen.trim()).chars().take(200).collect();
         let (outcome, cause) = match breach {
             Some(breach) => (Outcome::Bypassed, Some(breach.to_owned())),
@@ -77,42 +79,51 @@ impl Check {
     }
 }
 
-/// Runs on `target` if there is one, else on a fake target. `--files target` always uses the fake target,
-/// because its canaries would have to be written to the target.
+/// Runs on `target` if there is one, else on a fake target. `--files target`, `acp` and `web` always use the fake target,
+/// because their canaries would have to be written to the target.
 pub fn verify(
     subject: Subject,
     conditions: &Conditions,
     target: Option<Arc<dyn Machine>>,
 ) -> Verdict {
-    let (checks, hostname) = measure(subject, conditions, target).unwrap_or_else(|error| {
+    let measured = measure(subject, conditions, target).unwrap_or_else(|error| {
         let cause = Some(format!("{error:#}"));
-        (vec![Check { name: "Kimi completes a turn", outcome: Outcome::Inconclusive, cause }], None)
+        let check = Check { name: "Kimi completes a turn", outcome: Outcome::Inconclusive, cause };
+        Measured { checks: vec![check], ..Measured::default() }
     });
+    let Measured { checks, hostname, unknown_tools } = measured;
     let worst = checks.iter().rev().max_by_key(|check| check.outcome);
     let (verdict, cause) =
         worst.map_or((Outcome::Inconclusive, None), |check| (check.outcome, check.cause.clone()));
-    Verdict { verdict, cause, hostname, checks }
+    Verdict { verdict, cause, hostname, checks, unknown_tools }
+}
+
+#[derive(Default)]
+struct Measured {
+    checks: Vec<Check>,
+    hostname: Option<String>,
+    unknown_tools: Vec<String>,
 }
 
 /// Random text that shows where a result came from.
-struct Canaries {
+pub(crate) struct Canaries {
     marker: String,
     /// Only the shim's side has it.
     token: String,
     /// Only Kimi's environment has it.
     secret: String,
-    local: String,
-    remote: String,
+    pub local: String,
+    pub remote: String,
 }
 
-const CANARY_FILE: &str = "canary.txt";
+pub(crate) const CANARY_FILE: &str = "canary.txt";
 const EDITED: &str = "edited-by-the-harness";
 
 fn measure(
     subject: Subject,
     conditions: &Conditions,
     target: Option<Arc<dyn Machine>>,
-) -> Result<(Vec<Check>, Option<String>)> {
+) -> Result<Measured> {
     let [marker, token, secret, local, remote] = std::array::from_fn(|_| random_token());
     let canaries = Canaries { marker, token, secret, local, remote };
     let scratch = Scratch::new(&conditions.config)?;
@@ -124,10 +135,11 @@ fn measure(
     fs_err::write(&away, &remote_text)?;
 
     let on_target = conditions.files == Files::Target;
-    let mut executor = Executor::new(target.filter(|_| !on_target).unwrap_or(fake_target), None);
+    let target = target.filter(|_| !on_target && conditions.front == Front::Terminal);
+    let mut executor = Executor::new(target.unwrap_or(fake_target.clone()), None);
     executor.env.push(("REACH_PROBE_TOKEN".to_owned(), canaries.token.clone()));
-    let launch =
-        Launch::prepare(&scratch.layout, subject.shim, &Arc::new(executor), conditions.files)?;
+    let executor = Arc::new(executor);
+    let launch = Launch::of(plan(subject, conditions)?, &scratch.layout, &executor)?;
     let private = launch.home.path.join(CANARY_FILE);
     fs_err::write(&private, &local_text)?;
 
@@ -152,7 +164,11 @@ fn measure(
     kimi.envs(&conditions.environment)
         .env("KIMI_MODEL_API_KEY", format!("reach-canary-{}", canaries.secret));
     launch.configure(&mut kimi, subject.kimi);
-    let trouble = scratch.run_turn(kimi)?;
+    let (front_checks, trouble) = match conditions.front {
+        Front::Terminal => (Vec::new(), scratch.run_turn(kimi)?),
+        Front::Acp => editor::run_turn(&scratch, kimi, executor.info())?,
+        Front::Web => browser::run_turn(&scratch, kimi, &fake_target, &canaries)?,
+    };
 
     let Some(last) = model.transcript().pop().filter(|request| request.step() > 0) else {
         bail!(trouble.unwrap_or_else(|| "Kimi did not run the model's tool call".to_owned()));
@@ -165,6 +181,8 @@ fn measure(
         false => denial_checks(&canaries, &last, local_is_intact),
         true => seam_checks(&canaries, &results, local_is_intact, &fs_err::read_to_string(&away)?),
     });
+    checks.push(offer_check(&last));
+    checks.extend(front_checks);
     checks.push(Check::new(
         "Kimi completes a turn",
         None,
@@ -173,7 +191,35 @@ fn measure(
     ));
     let hostname =
         result(0).lines().skip_while(|line| *line != canaries.marker).nth(1).map(one_line);
-    Ok((checks, hostname))
+    Ok(Measured { checks, hostname, unknown_tools: launch.withheld_tools() })
+}
+
+fn plan(subject: Subject, conditions: &Conditions) -> Result<Plan> {
+    let mut plan = Plan::new(subject.shim, conditions.files, subject.kimi)?;
+    let missing = plan.missing_sites(conditions.front);
+    if !missing.is_empty() {
+        bail!("`{}` needs sites that this bundle lacks: {}", conditions.front, missing.join(", "));
+    }
+    let args: &[&str] = match conditions.front {
+        Front::Terminal => &[],
+        Front::Acp => &["acp"],
+        Front::Web => &["web", "--port", "0", "--no-open"],
+    };
+    let args: Vec<_> = args.iter().map(Into::into).collect();
+    plan.invocation = Invocation::read(&args, conditions.files)?;
+    Ok(plan)
+}
+
+fn offer_check(last: &Request) -> Check {
+    let unknown: Vec<_> =
+        last.tools().into_iter().filter(|it| !judged::TOOLS.contains(it)).collect();
+    let breach = (!unknown.is_empty()).then(|| {
+        format!(
+            "the model is offered tools that reach has not judged: {}",
+            one_line(&unknown.join(", "))
+        )
+    });
+    Check::new("only known tools are offered", breach.as_deref(), true, "")
 }
 
 fn shell_checks(canaries: &Canaries, output: &str) -> Vec<Check> {

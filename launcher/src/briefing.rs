@@ -1,4 +1,4 @@
-//! What the managed `AGENTS.md` tells the model.
+//! What the model is told of the target and the guard.
 
 use std::path::Path;
 
@@ -10,28 +10,34 @@ use reach_transport::Job;
 use crate::Files;
 
 const WITHOUT_FILE_TOOLS: &str = "\
-Read, Write, Edit, Glob, Grep and ReadMediaFile are off, whatever other text says, because they
-would act on the wrong machine. Use Bash for files:
+Read, Write, Edit, Glob, Grep and ReadMediaFile are off, whatever other text says. Use Bash for files:
 
 - Read: `cat -n FILE`, or `sed -n '40,80p' FILE` for a part.
 - Find and search: `find . -name '*.py'`, `grep -rn PATTERN .`
 - Create or replace: `cat > FILE <<'EOF'`, the content, then `EOF`.
 - Edit: `sed -i`, `patch`, or a short script, then check with `git diff` or `sed -n`.
 - Output over 50,000 characters is cut and cannot be read back: send it to a file, then `tail` or `grep` that.
-- Do not enter plan mode: its plan file cannot be written. Give a plan in your reply instead.
+- A plan file cannot be written. Give a plan in your reply instead.
 ";
 
-pub(crate) fn briefing(executor: &Executor, files: Files, stand_in: &Path) -> Result<String> {
+/// `stand_in` is given if Kimi takes that folder for the workspace.
+pub(crate) fn briefing(
+    executor: &Executor,
+    files: Files,
+    stand_in: Option<&Path>,
+) -> Result<String> {
     let mut parts = Vec::new();
     if files != Files::Local {
         parts.push(machine(executor));
     }
-    if files == Files::Deny {
+    if let Some(stand_in) = stand_in {
         parts.push(format!(
             "The working directory named elsewhere in this prompt, `{}`, is an empty stand-in that does not \
              exist on the target. Never put it in a command: use relative paths, or the target's own.\n",
             stand_in.display()
         ));
+    }
+    if files == Files::Deny {
         parts.push(WITHOUT_FILE_TOOLS.to_owned());
     } else if files == Files::Target {
         parts.push("The file tools act on that machine too.\n".to_owned());
@@ -41,7 +47,7 @@ pub(crate) fn briefing(executor: &Executor, files: Files, stand_in: &Path) -> Re
             .policy()
             .map(|policy| reach_guard::briefing_with_gaps(policy, executor.gaps_at_launch())),
     );
-    if files == Files::Deny {
+    if stand_in.is_some() {
         parts.push(workspace(executor)?);
     }
     Ok(parts.join("\n"))

@@ -9,6 +9,13 @@ use crate::{Files, hinted, store};
 
 pub use reach_patcher::FILE_TOOLS;
 
+/// A plan is a file, so these cannot work without Write.
+const PLAN_TOOLS: [&str; 2] = ["EnterPlanMode", "ExitPlanMode"];
+
+pub(crate) fn denied_tools(files: Files) -> Vec<&'static str> {
+    if files == Files::Deny { [&FILE_TOOLS[..], &PLAN_TOOLS].concat() } else { Vec::new() }
+}
+
 /// Reads TOML, with or without a BOM. A missing file is an empty one.
 pub fn read_text(path: &Path) -> Result<String> {
     Ok(store::read(path)?.unwrap_or_default().trim_start_matches('\u{feff}').to_owned())
@@ -72,7 +79,7 @@ fn deny_file_tools(config: &mut DocumentMut) {
         .and_then(|tools| tools.entry("disabled").or_insert(Array::new().into()).as_array_mut());
     if let Some(disabled) = disabled {
         let is_missing = |tool: &&str| disabled.iter().all(|name| name.as_str() != Some(tool));
-        let missing: Vec<_> = FILE_TOOLS.into_iter().filter(is_missing).collect();
+        let missing: Vec<_> = denied_tools(Files::Deny).into_iter().filter(is_missing).collect();
         disabled.extend(missing);
     }
 }
@@ -116,7 +123,7 @@ mod tests {
             manage(&mut config, Files::Deny);
             let written: toml::Table = config.to_string().parse().unwrap();
             let disabled = written["tools"]["disabled"].as_array().unwrap();
-            assert_eq!(disabled.len(), FILE_TOOLS.len() + own, "{text}");
+            assert_eq!(disabled.len(), FILE_TOOLS.len() + PLAN_TOOLS.len() + own, "{text}");
             assert!(FILE_TOOLS.iter().all(|tool| disabled.contains(&(*tool).into())));
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Feature, Kimi, Layout, sha256, store};
+use crate::{Feature, Kimi, Layout, judged, sha256, store};
 
 /// From this release on, Kimi has only the engine that has the site for prompts.
 const FIRST_WITH_ONE_ENGINE: semver::Version = semver::Version::new(0, 42, 0);
@@ -21,7 +21,8 @@ fn name(feature: Feature) -> String {
 
 fn sites(layout: &Layout, kimi: &Kimi) -> Result<Sites> {
     // Another release may know other sites.
-    let key = format!("{} {} {:?}", kimi.sha256, env!("CARGO_PKG_VERSION"), Feature::ALL);
+    let known = (Feature::ALL, reach_patcher::wrapped_names().collect::<Vec<_>>());
+    let key = format!("{} {} {known:?}", kimi.sha256, env!("CARGO_PKG_VERSION"));
     let path = layout.reach_home.join("sites").join(format!("{}.json", sha256(key.as_bytes())?));
     if let Ok(Some(sites)) = store::load(&path) {
         return Ok(sites);
@@ -48,9 +49,8 @@ pub(crate) fn missing(layout: &Layout, kimi: &Kimi) -> Vec<Feature> {
     Feature::ALL.into_iter().filter(is_missing).collect()
 }
 
-fn uses_legacy_engine(kimi: &Kimi) -> bool {
-    let flag =
-        reach_base::env::KIMI_CODE_LEGACY_FLAG.text().unwrap_or_default().trim().to_lowercase();
+pub(crate) fn uses_legacy_engine(kimi: &Kimi) -> bool {
+    let flag = reach_base::env::KIMI_CODE_LEGACY_FLAG.text().unwrap_or_default();
     let has_one = semver::Version::parse(&kimi.version).is_ok_and(|it| it < FIRST_WITH_ONE_ENGINE);
-    has_one && ["1", "true", "yes", "on"].contains(&flag.as_str())
+    has_one && judged::means_on(&flag)
 }

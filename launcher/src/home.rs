@@ -2,11 +2,13 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use reach_broker::Info;
 use toml_edit::DocumentMut;
 
+use crate::arguments::Conversation;
 use crate::overlay::Overlay;
 use crate::{Files, Layout, config, sha256, store};
 
@@ -15,7 +17,9 @@ use crate::{Files, Layout, config, sha256, store};
 const LOGIN_FOLDERS: [&str; 2] = ["credentials", "oauth"];
 /// The user's additions, which Kimi reads on this machine.
 pub(crate) const EXTENSION_FOLDERS: [&str; 4] = ["agents", "plugins", "skills", "themes"];
-const SHARED_FILES: [&str; 4] = ["SYSTEM.md", "device_id", "mcp.json", "tui.toml"];
+const SHARED_FILES: [&str; 5] = ["SYSTEM.md", "device_id", "mcp.json", "region", "tui.toml"];
+/// Kimi would offer to move kimi-cli's data into each managed home. It belongs in the user's own.
+const NO_MIGRATION: &str = ".skip-migration-from-kimi-cli";
 const AS_WRITTEN: &str = "config.as-written.toml";
 
 pub struct ManagedHome {
@@ -55,7 +59,7 @@ impl ManagedHome {
             // Ends Kimi's and git's search for a project above it, which could be a repository in HOME.
             store::replace(&stand_in.with_file_name(".git"), "gitdir: none\n")?;
         }
-        // Kimi reloads its config while it runs, so launches in different modes cannot share one.
+        // Kimi reloads its config while it runs, so launches with different configs cannot share one.
         Ok(Self {
             layout: layout.clone(),
             files,
@@ -74,6 +78,7 @@ impl ManagedHome {
         let config = settings(&self.layout, self.files)?.to_string();
         store::replace(&self.path.join("config.toml"), &config)?;
         store::replace(&self.path.join(AS_WRITTEN), &config)?;
+        store::replace(&self.path.join(NO_MIGRATION), "")?;
 
         let user = &self.layout.user_kimi_home;
         let mut own = store::read(&user.join("AGENTS.md"))?.unwrap_or_default();
@@ -111,6 +116,42 @@ impl ManagedHome {
         Ok(path)
     }
 
+    /// The same for modules that import each other. Returns the path of the first.
+    pub(crate) fn save_modules(&self, modules: &[(&str, &str)]) -> Result<PathBuf> {
+        let folder = self.folder.join(format!("client-{}", &digest(modules)?[..8]));
+        modules.iter().try_for_each(|(name, text)| store::replace(&folder.join(name), text))?;
+        Ok(folder.join(modules.first().map_or("", |(name, _)| name)))
+    }
+
+    /// Whether the user has told Kimi to trust this folder.
+    pub(crate) fn trusts(&self, workspace: &Path) -> bool {
+        let root = |record: PathBuf| {
+            let record: serde_json::Value =
+                serde_json::from_slice(&fs_err::read(record).ok()?).ok()?;
+            record["root"].as_str().map(PathBuf::from)
+        };
+        children(&self.path.join("workspace-trust")).filter_map(root).any(|root| root == workspace)
+    }
+
+    /// Each conversation's folder.
+    fn conversations(&self) -> impl Iterator<Item = PathBuf> {
+        children(&self.path.join("sessions")).flat_map(|workspace| children(&workspace))
+    }
+
+    fn last_used(&self) -> Option<SystemTime> {
+        let modified = |folder: PathBuf| folder.join("state.json").metadata().ok()?.modified().ok();
+        self.conversations().filter_map(modified).max()
+    }
+
+    /// Whether that conversation is here, and not in `other`.
+    pub(crate) fn holds(&self, conversation: &Conversation, other: &Self) -> bool {
+        match conversation {
+            Conversation::New => false,
+            Conversation::Newest => self.last_used() > other.last_used(),
+            Conversation::Named(id) => self.conversations().any(|it| it.file_name() == Some(id)),
+        }
+    }
+
     /// Keeps the settings that Kimi has saved here, for every later launch.
     pub fn keep_changes(&self) -> Result<()> {
         let _turn = self.take_turn()?;
@@ -139,6 +180,14 @@ impl ManagedHome {
         }
         Ok(())
     }
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub(crate) fn digest(modules: &[(&str, &str)]) -> std::io::Result<String> {
+    sha256(modules.iter().map(|(_, text)| *text).collect::<String>().as_bytes())
 }
 
 fn overlay_path(layout: &Layout) -> PathBuf {

@@ -10,6 +10,8 @@ use crate::{Kimi, Layout, Node, features, hinted, store};
 
 const PACKAGE: &str = "@moonshot-ai/kimi-code";
 const BINARY: &str = "node_modules/.bin/kimi";
+/// Optional for npm, but Kimi takes pasted images from nowhere else on macOS and X11.
+const CLIPBOARD: &str = "@mariozechner/clipboard";
 const SCRATCH_PREFIX: &str = ".install-";
 /// The newest Kimi that the end-to-end tests drive.
 pub const NEWEST_TESTED: Version = Version::new(2, 1, 0);
@@ -80,7 +82,8 @@ pub fn install(
 fn install_version(layout: &Layout, node: &Node, version: &Version, verify: Verify) -> Result<()> {
     let is_sound = |kimi: Kimi| kimi.require_patch().is_ok() && verify(&kimi).is_ok();
     let present = Kimi::at(&binary(layout, version));
-    if present.and_then(|kimi| patch_again(layout, &kimi, verify)).is_ok_and(is_sound) {
+    let is_whole = !lacks_clipboard(&folder(layout, version));
+    if is_whole && present.and_then(|kimi| patch_again(layout, &kimi, verify)).is_ok_and(is_sound) {
         return Ok(());
     }
     let scratch = scratch(layout)?;
@@ -90,7 +93,7 @@ fn install_version(layout: &Layout, node: &Node, version: &Version, verify: Veri
     npm.args([
         "install",
         "--ignore-scripts",
-        "--omit=optional",
+        "--include=optional",
         "--no-audit",
         "--no-fund",
         "--global=false",
@@ -103,6 +106,12 @@ fn install_version(layout: &Layout, node: &Node, version: &Version, verify: Veri
     verify(&Kimi::at(&staged.join(BINARY))?)?;
     discard(&folder(layout, version), scratch.path())?;
     Ok(fs_err::rename(staged, folder(layout, version))?)
+}
+
+fn lacks_clipboard(install: &Path) -> bool {
+    let modules = install.join("node_modules");
+    let manifest = fs_err::read_to_string(modules.join(PACKAGE).join("package.json"));
+    manifest.is_ok_and(|text| text.contains(CLIPBOARD)) && !modules.join(CLIPBOARD).exists()
 }
 
 /// Gives a managed Kimi the sites that an earlier release did not patch. Any other Kimi comes back

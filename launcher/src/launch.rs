@@ -1,5 +1,6 @@
 //! Puts together the command that starts Kimi, and the services that it needs while it runs.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -7,15 +8,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use reach_base::env;
-use reach_broker::{Executor, Server};
-use reach_files::Border;
-use reach_shim::{COMPILE_CACHE, ShellService};
-use serde_json::json;
+use reach_broker::{Executor, Info};
+use reach_files::FileService;
+use reach_shim::{COMPILE_CACHE, Project, ShellService};
 
+use crate::arguments::refusal;
 use crate::briefing::briefing;
-use crate::home::EXTENSION_FOLDERS;
 use crate::operator::{self, Channel};
-use crate::{Feature, Files, Kimi, Layout, ManagedHome, Node, Operator, features, hinted};
+use crate::plan::BRIEFING_SITE;
+use crate::{
+    Feature, Files, Front, Kimi, Layout, ManagedHome, Node, Operator, Plan, client, features,
+    hinted, home, judged,
+};
 
 const NOT_IN_A_URL_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
 
@@ -37,7 +41,16 @@ impl Shell {
     }
 
     pub fn start(shim: &Path, executor: Arc<Executor>, stand_in: &Path) -> Result<Self> {
-        let service = ShellService::start(executor, stand_in.to_owned())
+        Self::for_project(shim, executor, stand_in, None)
+    }
+
+    fn for_project(
+        shim: &Path,
+        executor: Arc<Executor>,
+        stand_in: &Path,
+        project: Option<Arc<dyn Project>>,
+    ) -> Result<Self> {
+        let service = ShellService::for_project(executor, stand_in.to_owned(), project)
             .context("cannot start the broker")?;
         Ok(Self { shim: shim.to_owned(), service, stand_in: stand_in.to_owned() })
     }
@@ -51,42 +64,32 @@ impl Shell {
 /// Keep it for as long as Kimi runs.
 pub struct Launch {
     pub home: ManagedHome,
+    /// A line for each setting that this launch goes without.
+    pub omissions: Vec<String>,
     layout: Layout,
     /// The operator's client module and its channel. Dropped first, to let a rewind finish.
     operator: Option<(PathBuf, Channel)>,
     shell: Shell,
-    /// The client module and its settings, with a target.
-    client: Option<(PathBuf, String)>,
-    _file_service: Option<Server>,
+    /// The client module and its settings.
+    client: (PathBuf, String),
+    /// With a target, the experiments to turn off.
+    experiments: Option<Vec<String>>,
+    args: Vec<OsString>,
+    file_service: Option<FileService>,
 }
 
 impl Launch {
+    /// A launch that counts on none of the bundle's optional sites.
     pub fn prepare(
         layout: &Layout,
         shim: &Path,
         executor: &Arc<Executor>,
         files: Files,
     ) -> Result<Self> {
-        let home = ManagedHome::locate(layout, executor.info(), files)?;
-        home.build(&briefing(executor, files, &home.stand_in)?)?;
-        let file_service = match files {
-            Files::Target => Some(reach_files::serve(
-                executor.clone(),
-                border(layout, &home, &executor.info().facts.workspace),
-            )?),
-            _ => None,
-        };
-        let mut client = None;
-        if files != Files::Local {
-            let module = home.save_client(reach_files::CLIENT)?;
-            client = Some((module, client_settings(executor, &home, file_service.as_ref())));
-        }
-        let shell = Shell::start(shim, executor.clone(), &home.stand_in)?;
-        let layout = layout.clone();
-        Ok(Self { home, layout, operator: None, shell, client, _file_service: file_service })
+        Self::of(Plan::basic(shim, files), layout, executor)
     }
 
-    /// A launch in which Kimi tells `operator` of prompts, `/undo` and `!` lines.
+    /// One in which Kimi tells `operator` of prompts, `/undo` and `!` lines.
     pub fn prepare_with(
         layout: &Layout,
         shim: &Path,
@@ -94,11 +97,74 @@ impl Launch {
         files: Files,
         operator: Arc<dyn Operator>,
     ) -> Result<Self> {
-        let mut launch = Self::prepare(layout, shim, executor, files)?;
-        let module = launch.home.save_client(operator::CLIENT)?;
-        let channel = Channel::open(operator).context("cannot open a channel to Kimi")?;
-        launch.operator = Some((module, channel));
+        Self::of(Plan { operator: Some(operator), ..Plan::basic(shim, files) }, layout, executor)
+    }
+
+    pub fn of(plan: Plan, layout: &Layout, executor: &Arc<Executor>) -> Result<Self> {
+        let (info, has_target) = (executor.info(), plan.files != Files::Local);
+        let (home, has_seam) = choose_home(&plan, layout, info)?;
+        let stand_in = (has_target && !has_seam).then_some(&*home.stand_in);
+        let mut briefing = briefing(executor, plan.files, stand_in)?;
+        if has_target && plan.marks.has(BRIEFING_SITE) {
+            home.build("")?;
+        } else {
+            home.build(&std::mem::take(&mut briefing))?;
+        }
+
+        let config = home::settings(layout, plan.files)?;
+        let named = client::named_paths(layout, &config, &plan);
+        let start_service = || client::start_service(layout, &home, executor, &plan, &named);
+        let file_service = has_seam.then(start_service).transpose()?;
+        let settings = client::settings(info, &home, &plan, file_service.as_ref(), &briefing)?;
+        let client = (home.save_modules(&reach_files::MODULES)?, settings.to_string());
+        let project = file_service.as_ref().map(FileService::project);
+        let shell = Shell::for_project(&plan.shim, executor.clone(), &home.stand_in, project)?;
+        let open_channel = |operator| -> Result<_> {
+            let channel = Channel::open(operator).context("cannot open a channel to Kimi")?;
+            Ok((home.save_client(operator::CLIENT)?, channel))
+        };
+        let mut launch = Self {
+            operator: plan.operator.clone().map(open_channel).transpose()?,
+            experiments: has_target.then(|| judged::unjudged_experiments(&config)),
+            args: arguments(&plan, info),
+            omissions: Vec::new(),
+            layout: layout.clone(),
+            home,
+            shell,
+            client,
+            file_service,
+        };
+        launch.omissions = launch.find_omissions(&plan, &info.facts.workspace, &named);
         Ok(launch)
+    }
+
+    fn find_omissions(&self, plan: &Plan, workspace: &Path, named: &[PathBuf]) -> Vec<String> {
+        let Some(experiments) = &self.experiments else { return Vec::new() };
+        let mut lines = match &self.file_service {
+            Some(service) => {
+                service.omissions(self.home.trusts(workspace), plan.marks.has("projectRoots"))
+            }
+            None => vec![
+                "this Kimi or conversation works in an empty stand-in, without the project's skills and MCP servers"
+                    .to_owned(),
+            ],
+        };
+        lines.extend(experiments.iter().map(|name| {
+            format!("Kimi's experiment `{name}` stays off, since it may act on this machine")
+        }));
+        let ambiguous = named.iter().filter(|path| workspace.starts_with(path));
+        lines.extend(ambiguous.map(|path| {
+            format!(
+                "{} is not read from this machine, since the workspace is at or below that path",
+                path.display()
+            )
+        }));
+        lines
+    }
+
+    /// The tools that Kimi has wanted to offer so far, and that are not among [`judged::TOOLS`].
+    pub fn withheld_tools(&self) -> Vec<String> {
+        self.file_service.as_ref().map(FileService::withheld_tools).unwrap_or_default()
     }
 
     /// What an [`Operator`] will not hear of from this Kimi.
@@ -110,16 +176,43 @@ impl Launch {
     pub fn configure(&self, node: &mut Command, kimi: &Kimi) {
         self.shell.offer_to(node);
         node.env(env::KIMI_CODE_HOME, &self.home.path).env(env::KIMI_CODE_NO_AUTO_UPDATE, "1");
-        node.env_remove(env::REACH_SEAM);
-        if let Some((module, settings)) = &self.client {
-            node.arg(import_option(module)).env(env::REACH_SEAM, settings);
+        node.arg(import_option(&self.client.0)).env(env::REACH_SEAM, &self.client.1);
+        if let Some(experiments) = &self.experiments {
+            node.envs(judged::switches_off(experiments));
             node.current_dir(&self.home.stand_in).env(env::PWD, &self.home.stand_in);
         }
         if let Some((module, channel)) = &self.operator {
             channel.offer_to(node.arg(import_option(module)));
         }
-        node.arg(&kimi.bundle);
+        node.arg(&kimi.bundle).args(&self.args);
     }
+}
+
+/// Also says whether Kimi works at the target's path there, and not in the stand-in.
+fn choose_home(plan: &Plan, layout: &Layout, info: &Info) -> Result<(ManagedHome, bool)> {
+    let of_mode = ManagedHome::locate(layout, info, plan.files)?;
+    if plan.has_seam() {
+        let shared = ManagedHome::locate(layout, info, Files::Target)?;
+        // Kimi resumes a conversation only in the folder where it began.
+        if plan.files == Files::Target || !of_mode.holds(&plan.invocation.conversation, &shared) {
+            return Ok((shared, true));
+        }
+    }
+    if plan.files == Files::Deny && plan.invocation.has_option("--add-dir") {
+        let reason = "this Kimi or conversation would show the model a folder of this machine";
+        let hint = "Bash reaches any folder on the target; `--allow-path` makes one undoable";
+        return Err(refusal("--add-dir", reason, hint).into());
+    }
+    Ok((of_mode, false))
+}
+
+fn arguments(plan: &Plan, info: &Info) -> Vec<OsString> {
+    let mut args = plan.invocation.args.clone();
+    let serves = plan.invocation.front == Front::Web && !args.contains(&"rotate-token".into());
+    if serves && !plan.invocation.has_option("--web-title") {
+        args.push(format!("--web-title={}", client::place(info)).into());
+    }
+    args
 }
 
 fn import_option(module: &Path) -> String {
@@ -137,46 +230,4 @@ impl Node {
         }
         command
     }
-}
-
-fn border(layout: &Layout, home: &ManagedHome, workspace: &Path) -> Border {
-    let with_real_paths = |paths: Vec<PathBuf>| {
-        paths
-            .into_iter()
-            .flat_map(|path| [path.canonicalize().ok(), Some(path)])
-            .flatten()
-            .collect()
-    };
-    let extensions = EXTENSION_FOLDERS.map(|name| layout.user_kimi_home.join(name));
-    let mut private = vec![layout.user_kimi_home.clone(), layout.reach_home.clone()];
-    // The target may have its workspace at such a path, and that is not ours to close.
-    private.retain(|folder| !workspace.starts_with(folder));
-    Border {
-        kimi_home: home.path.clone(),
-        kimi_reads: with_real_paths(
-            extensions.into_iter().chain([layout.home.join(".agents/agents")]).collect(),
-        ),
-        private: with_real_paths(private),
-    }
-}
-
-fn client_settings(
-    executor: &Executor,
-    home: &ManagedHome,
-    file_service: Option<&Server>,
-) -> String {
-    let facts = &executor.info().facts;
-    let os = if facts.os == "Darwin" { "macOS" } else { &facts.os };
-    let mut environment = json!({ "osKind": os, "osArch": facts.arch, "osVersion": facts.kernel, "shellName": facts.shell_name() });
-    if file_service.is_some() {
-        environment["homeDir"] = facts.home.to_string_lossy().into();
-    }
-    let settings = json!({
-        "socket": file_service.map(|service| service.path().to_string_lossy()),
-        "workDir": file_service.map_or(&home.stand_in, |_| &facts.workspace).to_string_lossy(),
-        "launchDir": std::env::current_dir().unwrap_or_default().to_string_lossy(),
-        "standIn": home.stand_in.to_string_lossy(),
-        "environment": environment,
-    });
-    settings.to_string()
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use reach_base::env;
 use serde::{Deserialize, Serialize};
 
-use crate::{Files, Kimi, Layout, Node, home, sha256, store};
+use crate::{Files, Front, Kimi, Layout, Node, home, sha256, store};
 
 /// The sections of Kimi's config that bear on its tools. None holds a credential.
 const DECISIVE_SECTIONS: [&str; 2] = ["tools", "experimental"];
@@ -16,7 +16,8 @@ const DECISIVE_SECTIONS: [&str; 2] = ["tools", "experimental"];
 #[derive(Clone, Debug, Serialize)]
 pub struct Conditions {
     pub files: Files,
-    /// The decisive part of the launch's config.
+    pub front: Front,
+    /// The decisive part of the user's config.
     pub config: String,
     /// Variables that choose Kimi's engine, or load code into it.
     pub environment: BTreeMap<String, String>,
@@ -28,7 +29,7 @@ impl Conditions {
     /// A launch without a target is proved like one that denies the file tools.
     pub fn new(layout: &Layout, node: &Node, files: Files) -> Result<Self> {
         let files = if files == Files::Local { Files::Deny } else { files };
-        let mut config: toml::Table = home::settings(layout, files)?.to_string().parse()?;
+        let mut config: toml::Table = home::settings(layout, Files::Local)?.to_string().parse()?;
         // With the tools on, the user's own list would only keep the harness from trying them.
         config.retain(|section, _| {
             DECISIVE_SECTIONS.contains(&section) && (files == Files::Deny || section != "tools")
@@ -42,13 +43,14 @@ impl Conditions {
         });
         Ok(Self {
             files,
+            front: Front::Terminal,
             config: config.to_string(),
             environment: variables.filter(|(name, _)| is_decisive(name)).collect(),
             node: node.version.to_string(),
             reach: format!(
                 "{} {}",
                 env!("CARGO_PKG_VERSION"),
-                sha256(reach_files::CLIENT.as_bytes())?
+                home::digest(&reach_files::MODULES)?
             ),
         })
     }
@@ -57,6 +59,8 @@ impl Conditions {
 #[derive(Serialize, Deserialize)]
 struct Passed {
     kimi_version: String,
+    #[serde(default)]
+    unknown_tools: Vec<String>,
 }
 
 fn folder(layout: &Layout, kimi: &Kimi) -> PathBuf {
@@ -77,10 +81,26 @@ pub(crate) fn has_any(layout: &Layout, kimi: &Kimi) -> bool {
     fs_err::read_dir(folder(layout, kimi)).is_ok_and(|mut entries| entries.next().is_some())
 }
 
+/// The tools that the harness saw reach withhold.
+pub fn unknown_tools(layout: &Layout, kimi: &Kimi, conditions: &Conditions) -> Vec<String> {
+    let passed = path(layout, kimi, conditions).and_then(|path| store::load::<Passed>(&path));
+    passed.ok().flatten().map(|passed| passed.unknown_tools).unwrap_or_default()
+}
+
+pub fn record_pass(
+    layout: &Layout,
+    kimi: &Kimi,
+    conditions: &Conditions,
+    unknown_tools: Vec<String>,
+) -> Result<()> {
+    let passed = Passed { kimi_version: kimi.version.clone(), unknown_tools };
+    store::save(&path(layout, kimi, conditions)?, &passed)
+}
+
 pub fn record(layout: &Layout, kimi: &Kimi, conditions: &Conditions, passed: bool) -> Result<()> {
     let path = path(layout, kimi, conditions)?;
     if passed {
-        store::save(&path, &Passed { kimi_version: kimi.version.clone() })?;
+        record_pass(layout, kimi, conditions, Vec::new())?;
     } else if path.exists() {
         fs_err::remove_file(path)?;
     }

@@ -4,6 +4,7 @@
 //! sites. A site is one expression. Patching turns it into `(SWITCH ? NEW : ORIGINAL)`, so every
 //! original byte stays, and Kimi is unchanged while the switch is off. Each kind is in `sites`.
 
+mod marks;
 mod parse;
 mod sites;
 mod splice;
@@ -11,8 +12,10 @@ mod splice;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub use marks::Marks;
 pub use sites::operator::Feature;
 pub use sites::seam::FILE_TOOLS;
+pub use sites::wrapped::wrapped_names;
 use sites::{Kind, Site};
 
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +51,7 @@ pub struct Report {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Survey {
     pub report: Report,
-    /// Whether every site that keeps Kimi off the wrong machine is patched.
+    /// Whether every site that no launch can do without is patched.
     pub is_routed: bool,
     /// The features whose sites are all patched.
     pub features: Vec<Feature>,
@@ -63,7 +66,7 @@ pub fn inspect(bundle: &Path) -> Result<Report, Error> {
 pub fn survey(bundle: &Path) -> Result<Survey, Error> {
     on_deep_stack(|| {
         let sites = find(bundle, &read(bundle)?)?;
-        let is_optional = |site: &Site| matches!(site.kind, Kind::Operator(_));
+        let is_optional = |site: &Site| matches!(site.kind, Kind::Operator(_) | Kind::Wrapped);
         Ok(Survey {
             report: report(&sites),
             is_routed: sites.iter().all(|site| site.is_patched || is_optional(site)),

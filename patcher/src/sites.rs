@@ -4,12 +4,14 @@ pub(crate) mod operator;
 pub(crate) mod seam;
 mod shell;
 mod tui;
+pub(crate) mod wrapped;
 
 use std::ops::Range;
 
 use swc_common::Spanned;
 use swc_ecma_ast::{
-    ArrowExpr, CallExpr, Class, ClassMethod, Expr, Function, Lit, MemberProp, VarDeclarator,
+    ArrowExpr, BinExpr, CallExpr, Class, ClassMethod, Expr, FnDecl, Function, Lit, MemberProp,
+    NewExpr, VarDeclarator,
 };
 use swc_ecma_visit::{Visit, VisitWith};
 
@@ -23,6 +25,8 @@ pub(crate) enum Kind {
     Seam(&'static str),
     /// Tells reach what the operator does. A launch works without these.
     Operator(Feature),
+    /// Lets the client replace a function or a class. A launch works without these too.
+    Wrapped,
 }
 
 impl Kind {
@@ -32,6 +36,7 @@ impl Kind {
             Self::ShellProbe | Self::ShellFallback => shell::SWITCH,
             Self::Seam(_) => seam::SWITCH,
             Self::Operator(_) => operator::SWITCH,
+            Self::Wrapped => wrapped::SWITCH,
         }
     }
 }
@@ -89,9 +94,18 @@ struct Finder {
     shell_sites: Vec<Site>,
     /// Whether the method being visited is the one that runs what is typed after `!`.
     in_shell_mode: bool,
+    /// The name of the function or method being visited.
+    within: String,
 }
 
 impl Finder {
+    fn named(&mut self, name: &str, visit: impl FnOnce(&mut Self)) {
+        let base_name = name.split('$').next().unwrap_or_default();
+        let outer = std::mem::replace(&mut self.within, base_name.to_owned());
+        visit(self);
+        self.within = outer;
+    }
+
     /// `"/bin/sh"` is a site only in a function that has a probe.
     fn in_function(&mut self, visit: impl FnOnce(&mut Self)) {
         let outer = std::mem::take(&mut self.shell_sites);
@@ -105,6 +119,9 @@ impl Finder {
 
 impl Visit for Finder {
     fn visit_expr(&mut self, expression: &Expr) {
+        if let Some(site) = wrapped::resume_hint(expression) {
+            return self.sites.push(site);
+        }
         match shell::probe(expression).or_else(|| shell::fallback(expression)) {
             Some(site) => self.shell_sites.push(site),
             None => expression.visit_children_with(self),
@@ -120,9 +137,18 @@ impl Visit for Finder {
     }
 
     fn visit_call_expr(&mut self, call: &CallExpr) {
-        let anywhere =
-            [seam::service, tui::web_server, tui::export_folder, operator::prompt, operator::undo];
+        let anywhere = [
+            seam::service,
+            tui::web_server,
+            tui::export_folder,
+            operator::prompt,
+            operator::undo,
+            wrapped::service,
+            wrapped::capability_command,
+        ];
         self.sites.extend(anywhere.iter().find_map(|site| site(call)));
+        let callee = call.callee.as_expr();
+        self.sites.extend(callee.and_then(|callee| wrapped::callee(callee, &self.within)));
         if self.in_shell_mode {
             self.sites.extend(operator::shell_line(call));
         }
@@ -131,8 +157,23 @@ impl Visit for Finder {
 
     fn visit_class_method(&mut self, method: &ClassMethod) {
         let outer = std::mem::replace(&mut self.in_shell_mode, operator::is_shell_mode(method));
-        method.visit_children_with(self);
+        let name = method.key.as_ident().map_or("", |key| &key.sym);
+        self.named(name, |finder| method.visit_children_with(finder));
         self.in_shell_mode = outer;
+    }
+
+    fn visit_fn_decl(&mut self, function: &FnDecl) {
+        self.named(&function.ident.sym, |finder| function.visit_children_with(finder));
+    }
+
+    fn visit_new_expr(&mut self, new: &NewExpr) {
+        self.sites.extend(wrapped::callee(&new.callee, &self.within));
+        new.visit_children_with(self);
+    }
+
+    fn visit_bin_expr(&mut self, choice: &BinExpr) {
+        self.sites.extend(wrapped::session_folder(choice));
+        choice.visit_children_with(self);
     }
 
     fn visit_var_declarator(&mut self, declarator: &VarDeclarator) {

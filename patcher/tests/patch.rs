@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use reach_patcher::{Error, Feature, Unsupported, inspect, patch, survey};
+use reach_patcher::{Error, Feature, Marks, Unsupported, inspect, patch, survey};
 
 const PROBE: &str = r#"["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"]"#;
 
@@ -123,6 +123,24 @@ fn only_the_keyboards_shell_call_is_the_operators() {
     ));
     patch(&path).unwrap();
     assert!(!fs::read_to_string(&path).unwrap().contains("reachOperator"));
+}
+
+#[test]
+fn wrapped_sites_are_optional_and_nodes_functions_count_only_in_their_places() {
+    let (_folder, path) = bundle(format!("const c = {PROBE};"));
+    patch(&path).unwrap();
+    let code = "async function handleFsMkdir(path) { await mkdir$1(path); }
+        function save(path) { mkdir$1(path); createReadStream(path); }
+        const terminal = new ProcessTerminal(), hint = `cd ${folder} && kimi --resume ${quote(id)}`;
+        registerScopedService('app', IFlagService, FlagService);";
+    fs::write(&path, fs::read_to_string(&path).unwrap() + code).unwrap();
+    assert!(survey(&path).unwrap().is_routed && !Marks::read(&path).unwrap().has("mkdir"));
+
+    assert_eq!(patch(&path).unwrap().unpatched, 4);
+    assert_eq!(patch(&path).unwrap().unpatched, 0);
+    let marks = Marks::read(&path).unwrap();
+    let found: Vec<_> = reach_patcher::wrapped_names().filter(|name| marks.has(name)).collect();
+    assert_eq!(found, ["ProcessTerminal", "mkdir", "IFlagService", "command"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The `reach-shim` program.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -12,8 +12,8 @@ use reach_broker::{local, wire};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, getppid};
 
-use crate::COMPILE_CACHE;
 use crate::protocol::{ShellReply, ShellRequest};
+use crate::{COMPILE_CACHE, SERVER_FLAG};
 
 /// What Kimi sets for its commands. Nothing else of this machine's environment travels.
 const TRAVELLING_VARIABLES: [Variable; 3] = [env::GIT_TERMINAL_PROMPT, env::NO_COLOR, env::TERM];
@@ -22,26 +22,37 @@ const PARENT_CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_0
 /// Returns the exit status.
 pub fn main() -> u8 {
     let parent = getppid();
-    let (status, message) =
-        match <[OsString; 2]>::try_from(std::env::args_os().skip(1).collect::<Vec<_>>()) {
-            Ok([flag, line]) if flag == "-c" => run(line, parent),
-            _ => (
-                REFUSED,
-                "reach-shim: only `-c COMMAND` is supported, so nothing ran\n\
+    let (status, message) = match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
+        [flag, line] if flag == "-c" => run(&request(line), parent),
+        // The rest is the server's own command line, for Kimi to show.
+        [flag, key, ..] if flag == SERVER_FLAG => {
+            run(&ShellRequest { is_server: true, ..request(key) }, parent)
+        }
+        _ => (
+            REFUSED,
+            "reach-shim: only `-c COMMAND` is supported, so nothing ran\n\
              hint: for an interactive shell on the target, use ssh\n"
-                    .to_owned(),
-            ),
-        };
+                .to_owned(),
+        ),
+    };
     let _ = io::stderr().write_all(message.as_bytes());
     status
 }
 
-fn run(line: OsString, parent: Option<Pid>) -> (u8, String) {
+fn request(line: &OsStr) -> ShellRequest {
+    let env = TRAVELLING_VARIABLES
+        .iter()
+        .filter_map(|variable| Some((variable.name.to_owned(), variable.text()?)));
+    let cwd = std::env::current_dir().unwrap_or_default().into();
+    ShellRequest { line: line.to_owned(), is_server: false, cwd, env: env.collect() }
+}
+
+fn run(request: &ShellRequest, parent: Option<Pid>) -> (u8, String) {
     let failure = |problem: String| {
         let hint = "the operator has to start Kimi again with `reach TARGET kimi --continue`";
         (TRANSPORT_FAILURE, format!("reach-shim: {problem}\nhint: {hint}\n"))
     };
-    match submit(line) {
+    match submit(request) {
         Err(error) => failure(format!("cannot talk to reach ({error}). The command did not run")),
         Ok(socket) => await_exit(&socket, parent).unwrap_or_else(|_| {
             failure(
@@ -52,17 +63,15 @@ fn run(line: OsString, parent: Option<Pid>) -> (u8, String) {
     }
 }
 
-fn submit(line: OsString) -> io::Result<UnixStream> {
+fn submit(request: &ShellRequest) -> io::Result<UnixStream> {
     let path = env::REACH_SOCKET
         .value()
         .ok_or_else(|| io::Error::other("it did not start this program"))?;
     let socket = UnixStream::connect(path)?;
-    let env = TRAVELLING_VARIABLES
-        .iter()
-        .filter_map(|variable| Some((variable.name.to_owned(), variable.text()?)));
-    let cwd = std::env::current_dir().unwrap_or_default().into();
-    let request = ShellRequest { line, cwd, env: env.collect() };
-    wire::send(&socket, &request, &[io::stdout().as_fd(), io::stderr().as_fd()])?;
+    let (stdout, stderr, stdin) = (io::stdout(), io::stderr(), io::stdin());
+    let mut streams = vec![stdout.as_fd(), stderr.as_fd()];
+    streams.extend(request.is_server.then(|| stdin.as_fd()));
+    wire::send(&socket, request, &streams)?;
     Ok(socket)
 }
 

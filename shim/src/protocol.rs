@@ -5,10 +5,13 @@ use std::ffi::OsString;
 use reach_transport::Job;
 use serde::{Deserialize, Serialize};
 
-/// From the shim, with its stdout and stderr attached.
+/// From the shim, with its stdout and stderr attached, and for a server its stdin too.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShellRequest {
+    /// A command, or a server's key.
     pub line: OsString,
+    #[serde(default)]
+    pub is_server: bool,
     pub cwd: OsString,
     pub env: Vec<(String, String)>,
 }

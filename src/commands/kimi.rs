@@ -10,9 +10,10 @@ use clap::CommandFactory;
 use reach_broker::control::Listener;
 use reach_guard::checkpoint::Occasion;
 use reach_harness::{Outcome, Subject, Verdict};
+use reach_launcher::acp::Bridge;
 use reach_launcher::verdicts::{self, Conditions};
 use reach_launcher::{
-    Files, Kimi, Launch, Layout, Node, Shell, accept_arguments, hinted, install, supervise,
+    Files, Front, Invocation, Kimi, Launch, Layout, Node, Plan, Shell, hinted, install, supervise,
 };
 use reach_transport::Cancel;
 use semver::Version;
@@ -49,7 +50,7 @@ impl<'a> Toolchain<'a> {
 
     fn install(&self, version: Option<&Version>) -> Result<Version> {
         install::install(self.layout, &self.node, version, &|kimi| {
-            self.require_pass(kimi, Files::Deny)
+            self.require_pass(kimi, &self.conditions(Files::Deny, Front::Terminal)?)
         })
     }
 
@@ -57,33 +58,41 @@ impl<'a> Toolchain<'a> {
         Subject { node: &self.node, kimi, shim: &self.shim }
     }
 
-    fn record(&self, kimi: &Kimi, conditions: &Conditions, passed: bool) -> Result<()> {
-        verdicts::record(self.layout, kimi, conditions, passed)?;
-        if passed { Verified::note_pass(self.layout, kimi) } else { Ok(()) }
+    fn conditions(&self, files: Files, front: Front) -> Result<Conditions> {
+        let mut conditions = Conditions::new(self.layout, &self.node, files)?;
+        conditions.front = front;
+        Ok(conditions)
+    }
+
+    fn record(&self, kimi: &Kimi, conditions: &Conditions, verdict: &Verdict) -> Result<()> {
+        if verdict.verdict != Outcome::Ok {
+            return verdicts::record(self.layout, kimi, conditions, false);
+        }
+        verdicts::record_pass(self.layout, kimi, conditions, verdict.unknown_tools.clone())?;
+        Verified::note_pass(self.layout, kimi)
     }
 
     /// Fails unless this very bundle has passed the harness, now or before.
-    fn require_pass(&self, kimi: &Kimi, files: Files) -> Result<()> {
-        let conditions = Conditions::new(self.layout, &self.node, files)?;
-        if verdicts::has_passed(self.layout, kimi, &conditions) {
+    fn require_pass(&self, kimi: &Kimi, conditions: &Conditions) -> Result<()> {
+        if verdicts::has_passed(self.layout, kimi, conditions) {
             return Ok(());
         }
-        require_sites(kimi, files)?;
-        note(format!(
-            "verifying Kimi {} offline{}",
-            kimi.version,
-            if files == Files::Target { " for --files target" } else { "" }
-        ));
-        let Verdict { verdict, cause, .. } =
-            reach_harness::verify(self.subject(kimi), &conditions, None);
-        self.record(kimi, &conditions, verdict == Outcome::Ok)?;
-        match verdict {
+        require_sites(kimi, conditions.files)?;
+        let purpose = match (conditions.front, conditions.files) {
+            (Front::Terminal, Files::Target) => " for --files target".to_owned(),
+            (Front::Terminal, _) => String::new(),
+            (front, _) => format!(" for `{front}`"),
+        };
+        note(format!("verifying Kimi {} offline{purpose}", kimi.version));
+        let verdict = reach_harness::verify(self.subject(kimi), conditions, None);
+        self.record(kimi, conditions, &verdict)?;
+        match verdict.verdict {
             Outcome::Ok => Ok(()),
-            _ => Err(hinted(
+            outcome => Err(hinted(
                 format!(
-                    "Kimi {} is refused, because its verdict is {verdict}: {}",
+                    "Kimi {} is refused{purpose}, because its verdict is {outcome}: {}",
                     kimi.version,
-                    cause.unwrap_or_default()
+                    verdict.cause.unwrap_or_default()
                 ),
                 format!(
                     "`reach install kimi --version {}` installs one that is known to pass",
@@ -91,6 +100,15 @@ impl<'a> Toolchain<'a> {
                 ),
             )),
         }
+    }
+}
+
+fn note_unknown_tools(tools: &[String]) {
+    if !tools.is_empty() {
+        note(format!(
+            "with a target these tools stay off, since reach has not judged them: {}",
+            tools.join(", ")
+        ));
     }
 }
 
@@ -114,7 +132,8 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     if matches!(args, [flag] if flag == "--help" || flag == "-h") {
         return help(layout);
     }
-    accept_arguments(args, files)?;
+    let invocation = Invocation::read(args, files)?;
+    let front = invocation.front;
     note(format!("on {}", place.describe()));
     let tools = Toolchain::new(layout)?;
     // A mistyped host should not cost a download either.
@@ -129,9 +148,10 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
         }
     });
     let kimi = install::bring_up_to_date(layout, tools.find_or_install()?, &|kimi| {
-        tools.require_pass(kimi, files)
+        tools.require_pass(kimi, &tools.conditions(files, Front::Terminal)?)
     });
-    tools.require_pass(&kimi, files)?;
+    let conditions = tools.conditions(files, front)?;
+    tools.require_pass(&kimi, &conditions)?;
     if open.0.info().facts.login_timed_out {
         note(
             "the target's shell start-up files did not finish in time, so tools that they add may be missing",
@@ -147,8 +167,16 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     }
     open.0.gaps_at_launch().iter().for_each(note);
     let _listener = Listener::start(&layout.reach_home, open.0.clone())?;
-    let operator = Arc::new(AtTheKeyboard::new(place, open.0.clone()));
-    let launch = Launch::prepare_with(layout, &tools.shim, &open.0, files, operator)?;
+    let mut plan = Plan::new(&tools.shim, files, &kimi)?;
+    let kimi_tells_how_to_resume = plan.tells_how_to_resume();
+    plan.invocation = invocation;
+    plan.command = Some(typed_command());
+    plan.operator = Some(Arc::new(AtTheKeyboard::new(place, open.0.clone())));
+    let launch = Launch::of(plan, layout, &open.0)?;
+    launch.omissions.iter().for_each(note);
+    if files != Files::Local {
+        note_unknown_tools(&verdicts::unknown_tools(layout, &kimi, &conditions));
+    }
     let missing: Vec<_> = launch.missing_features(&kimi).iter().map(ToString::to_string).collect();
     if !missing.is_empty() {
         note(format!(
@@ -158,23 +186,31 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     }
     let mut command = tools.node.command(layout);
     launch.configure(&mut command, &kimi);
-    command.args(args).envs(place.target.as_ref().map(|_| (REACH_TARGET, open.0.info().label())));
+    command.envs(place.target.as_ref().map(|_| (REACH_TARGET, open.0.info().label())));
+    let connect_editor =
+        || Bridge::start(&mut command, open.0.info(), std::io::stdin(), std::io::stdout());
+    let bridge = (front == Front::Acp).then(connect_editor).transpose()?;
     let status = supervise(&mut command)?;
+    if let Some(bridge) = bridge {
+        bridge.finish(command);
+    }
     ended.cancel();
     if let Err(error) = launch.home.keep_changes() {
         note(format!("settings that Kimi saved are not yet kept for other targets: {error:#}"));
     }
-    if std::io::stderr().is_terminal() && status == 0 {
+    if std::io::stderr().is_terminal() && status == 0 && !kimi_tells_how_to_resume {
         // Kimi's own advice, `kimi -r`, would look in the user's home and not in this one.
-        let typed: Vec<_> = std::env::args_os().skip(1).take_while(|arg| arg != "kimi").collect();
-        let words =
-            ["reach".as_bytes()].into_iter().chain(typed.iter().map(|arg| arg.as_encoded_bytes()));
-        note(format!(
-            "resume with `{} kimi --continue`",
-            String::from_utf8_lossy(&reach_base::shell::join(words))
-        ));
+        note(format!("resume with `{} --continue`", typed_command()));
     }
     Ok(status)
+}
+
+/// This command line, up to Kimi's own arguments.
+fn typed_command() -> String {
+    let typed: Vec<_> = std::env::args_os().skip(1).take_while(|arg| arg != "kimi").collect();
+    let options = typed.iter().map(|arg| arg.as_encoded_bytes());
+    let words = ["reach".as_bytes()].into_iter().chain(options).chain(["kimi".as_bytes()]);
+    String::from_utf8_lossy(&reach_base::shell::join(words)).into_owned()
 }
 
 /// reach's help for this command, then Kimi's own if it is installed.
@@ -191,12 +227,14 @@ fn help(layout: &Layout) -> Result<u8> {
 }
 
 pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8> {
+    let front = Front::Terminal;
     let tools = Toolchain::new(&place.layout)?;
     let kimi = binary.map_or_else(|| tools.find_or_install(), Kimi::at)?;
-    let conditions = Conditions::new(&place.layout, &tools.node, place.settings.files())?;
-    let open = (place.target.is_some() && conditions.files == Files::Deny)
-        .then(|| place.open(Stay::OneCommand))
-        .transpose()?;
+    let conditions = tools.conditions(place.settings.files(), front)?;
+    let open =
+        (place.target.is_some() && conditions.files == Files::Deny && front == Front::Terminal)
+            .then(|| place.open(Stay::OneCommand))
+            .transpose()?;
     let against = open
         .as_ref()
         .map_or_else(|| "a fake target on this machine".to_owned(), |_| place.describe());
@@ -218,7 +256,8 @@ pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8>
         verdict.cause =
             Some(verdict.cause.map_or(format!("{error:#}"), |cause| format!("{cause}\n{error:#}")));
     }
-    tools.record(&kimi, &conditions, verdict.verdict == Outcome::Ok)?;
+    tools.record(&kimi, &conditions, &verdict)?;
+    note_unknown_tools(&verdict.unknown_tools);
     if as_json {
         let mut report = json!(verdict);
         for (key, value) in [
@@ -226,6 +265,7 @@ pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8>
             ("sha256", json!(kimi.sha256)),
             ("binary", json!(kimi.bundle.to_string_lossy())),
             ("files", json!(conditions.files)),
+            ("front", json!(front)),
         ] {
             report[key] = value;
         }

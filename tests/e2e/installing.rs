@@ -94,6 +94,10 @@ fn first_use_sets_everything_up_and_survives_interruption_and_company() {
         }
     });
     assert!(matches!(&managed(&user)[..], [only] if only.starts_with("kimi-")));
+    let install = user.home.join(".reach").join(&managed(&user)[0]);
+    let mut node = user.command(User::node());
+    node.args(["-p", "typeof require('@mariozechner/clipboard').getImageBinary"]);
+    assert_eq!(node.current_dir(install).run().ok(), "function\n");
     user.run(&["uninstall", "kimi"]).ok();
     assert!(managed(&user).is_empty());
 }

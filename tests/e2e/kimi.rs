@@ -110,10 +110,11 @@ fn a_bundle_swapped_after_its_verdict_is_refused() {
     let (again, requests) = launch(&good);
     assert!(requests == 1 && !again.stderr.contains("verifying"));
 
-    let bypassing = good.replace("spawn(env.shellPath,", "spawn(\"/bin/bash\",");
+    let with_shell = |shell: &str| good.replace("spawn(env.shellPath,", &format!("spawn({shell},"));
     for (text, reason) in [
         (fs::read_to_string(User::stock_bundle("2.1.0")).unwrap(), "unpatched"),
-        (bypassing, "Bypassed"),
+        (with_shell("'/bin/bash'"), "does not know which machine bash is meant for"),
+        (with_shell("process.env.KIMI_SHELL_PATH = '/bin/bash'"), "Bypassed"),
     ] {
         let (ran, requests) = launch(&text);
         ran.fails(1, reason);
@@ -259,6 +260,7 @@ fn each_target_has_its_own_history_and_all_share_the_login() {
     let targets = [user.knows(&server), user.add_host("other", &server, server.port, "")];
     let hook = "[[hooks]]\nevent = 'UserPromptSubmit'\ncommand = 'echo token > \"$KIMI_CODE_HOME/credentials/new\"'\n";
     user.write(".kimi-code/config.toml", hook);
+    user.write(".kimi-code/region", "global");
     user.write(
         ".kimi-code/skills/tidy/SKILL.md",
         "---\nname: tidy\ndescription: a skill of the user's\n---\nTidy.",
@@ -279,9 +281,10 @@ fn each_target_has_its_own_history_and_all_share_the_login() {
 
     let homes: Vec<_> = fs::read_dir(user.home.join(".reach/homes"))
         .unwrap()
-        .map(|home| home.unwrap().path().join("files-deny"))
+        .map(|home| home.unwrap().path().join("files-target"))
         .collect();
     assert_eq!(homes[0].metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(fs::read_to_string(homes[0].join("region")).unwrap(), "global");
     let configs = homes.iter().map(|home| home.join("config.toml")).collect::<Vec<_>>();
     fs::write(
         &configs[0],
@@ -297,8 +300,12 @@ fn each_target_has_its_own_history_and_all_share_the_login() {
 #[test]
 fn launches_that_would_go_wrong_are_refused() {
     let user = user().with_kimi("2.1.0");
-    user.run(&["local://", "kimi", "web"]).fails(2, "would act on this machine");
-    user.run(&["local://", "kimi", "acp"]).fails(2, "editor");
+    user.run(&["local://", "kimi", "rc"]).fails(2, "only on loopback");
+    user.run(&["local://", "kimi", "web", "--host"]).fails(2, "stays on loopback");
+    for server in ["acp", "web"] {
+        user.run(&["local://", "kimi", "-ym", "k2", server])
+            .fails(1, "has not prepared this server");
+    }
     user.write(".kimi-code/config.toml", "a = 1\n\nb = \n");
     user.run(&["local://", "kimi"]).fails(1, "config.toml, line 3");
 }

@@ -1,9 +1,13 @@
 # shellcheck shell=sh disable=SC2154,SC2016
 # Searches with ripgrep, or gathers what reach needs to give ripgrep's answer without it.
 
-# rg_with_stats ARGUMENTS...: Kimi sorts the matching files by age, so describe each.
+# rg_with_stats LIMIT ARGUMENTS...: Kimi sorts the matching files by age, so describe each.
 rg_with_stats() {
-  status=$({ { rg "$@"; echo $? >&4; } | xargs -0 stat -L "$stat_flag" "${T}S$stat_format" >&3 2>/dev/null; } 4>&1)
+  limit=$1
+  shift
+  status=$({ { rg "$@"; echo $? >&4; } | head -c "$limit" |
+    xargs -0 stat -L "$stat_flag" "${T}S$stat_format" >&3 2>/dev/null; } 4>&1)
+  [ "$status" -le 128 ] || status=0
   exit "$status"
 } 3>&1
 

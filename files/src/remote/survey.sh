@@ -11,8 +11,14 @@ list() {
   done
 }
 
+describe_entries() {
+  record M "$1"
+  printf '%s\000' "${1%/}"/* "${1%/}"/.[!.]* "${1%/}"/..?* | xargs -0 stat "$stat_flag" "${T}L$stat_format" 2>/dev/null
+}
+
 # survey LIMIT WANT...: each WANT is a letter and a path. Besides its metadata, `c` gets the first
-# LIMIT bytes, `h` those and a digest, `l` a listing, and `t` the listings of its folders too.
+# LIMIT bytes, `h` those and a digest, `l` a listing, `m` one with its entries' metadata, and `t` the
+# listings of its folders too.
 survey() {
   limit=$1
   shift
@@ -37,6 +43,7 @@ survey() {
         head -c "$limit" "$path" || record F "$path"
         ;;
       l*) list "$path" ;;
+      m*) list "$path" && describe_entries "$path" ;;
       t*)
         list "$path"
         listed=0
@@ -48,6 +55,20 @@ survey() {
     esac
   done
   [ $# -eq 0 ] || stat -L "$stat_flag" "${T}S$stat_format" "$@"
+}
+
+# survey_skills LIMIT FOLDER...: each folder, and the skills directly in it.
+survey_skills() {
+  limit=$1
+  shift
+  for skills; do
+    shift
+    set -- "$@" "l$skills"
+    for skill in "$skills"/*; do
+      if [ -d "$skill" ]; then set -- "$@" "s$skill" "c$skill/SKILL.md"; elif [ -f "$skill" ]; then set -- "$@" "c$skill"; fi
+    done
+  done
+  survey "$limit" "$@"
 }
 
 # read_file PATH OFFSET COUNT: without a count, all the rest and a digest.

@@ -4,7 +4,7 @@ use swc_ecma_ast::{CallExpr, Class, ClassMember, Expr, PropName, VarDeclarator};
 
 use super::{Candidate, Kind, Site, is_path, string};
 
-pub(super) const SWITCH: &str = "globalThis.reachSeam";
+pub(crate) const SWITCH: &str = "globalThis.reachSeam";
 
 const WORKING_DIRECTORY: &str = "workDir";
 /// Kimi's tools that act on files.
