@@ -298,6 +298,12 @@ pub enum HarnessCommand {
         /// Verify this Kimi, and not the one that `reach kimi` would start
         #[arg(long, value_name = "PATH")]
         binary: Option<PathBuf>,
+        /// Verify `kimi acp`, with the harness as the editor
+        #[arg(long)]
+        acp: bool,
+        /// Verify `kimi web`, with the harness as the browser
+        #[arg(long, conflicts_with = "acp")]
+        web: bool,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -35,8 +35,8 @@ fn run(cli: Cli) -> Result<u8> {
     let place = || Place::resolve(layout, cli.target.as_deref(), &cli.options);
     match &cli.command {
         Command::Kimi { args } => kimi::launch(&place()?, args),
-        Command::Harness(HarnessCommand::Verify { binary, json, .. }) => {
-            kimi::verify(&place()?, binary.as_deref(), *json)
+        Command::Harness(HarnessCommand::Verify { binary, acp, web, json, .. }) => {
+            kimi::verify(&place()?, binary.as_deref(), kimi::front(*acp, *web), *json)
         }
         Command::Patch { bundle, check } => kimi::patch(bundle, *check),
         Command::Install { version, .. } => kimi::install(layout, version.as_ref()),

@@ -226,8 +226,15 @@ fn help(layout: &Layout) -> Result<u8> {
     }
 }
 
-pub fn verify(place: &Place, binary: Option<&Path>, as_json: bool) -> Result<u8> {
-    let front = Front::Terminal;
+pub fn front(acp: bool, web: bool) -> Front {
+    match (acp, web) {
+        (true, _) => Front::Acp,
+        (_, true) => Front::Web,
+        _ => Front::Terminal,
+    }
+}
+
+pub fn verify(place: &Place, binary: Option<&Path>, front: Front, as_json: bool) -> Result<u8> {
     let tools = Toolchain::new(&place.layout)?;
     let kimi = binary.map_or_else(|| tools.find_or_install(), Kimi::at)?;
     let conditions = tools.conditions(place.settings.files(), front)?;
