@@ -8,6 +8,7 @@ use reach_harness::{Call, MockModel};
 use reach_testkit::{Relay, Run, Server, Turn, User, WORKSPACE, eventually, once_kimi_gets_there};
 use serde_json::json;
 
+use crate::project::trust_the_workspace;
 use crate::{for_each, user};
 
 fn read(path: &str) -> Call {
@@ -141,18 +142,7 @@ fn nothing_local_is_read_written_or_started(version: &'static str) {
         .path()
         .join("files-target");
     // Kimi starts a project's servers only in a folder that the user has trusted.
-    let folder = fs::read_dir(managed.join("sessions"))
-        .unwrap()
-        .flatten()
-        .map(|entry| entry.file_name())
-        .find(|name| name.to_string_lossy().starts_with("wd_"))
-        .unwrap();
-    fs::create_dir_all(managed.join("workspace-trust")).unwrap();
-    fs::write(
-        managed.join("workspace-trust").join(folder),
-        json!({ "root": user.project, "trustedAt": 1 }).to_string(),
-    )
-    .unwrap();
+    trust_the_workspace(&user, &user.project);
     let managed = managed.display();
     let turn = expect(
         &user,

@@ -1,14 +1,18 @@
 //! Drives the real programs against real servers and the real Kimi. `scripts/test` runs it.
 
+mod browser;
+mod canaries;
 mod conformance;
 mod connecting;
 mod debugging;
 mod doctor;
+mod editor;
 mod faults;
 mod files;
 mod guard;
 mod installing;
 mod kimi;
+mod project;
 mod search;
 mod sessions;
 mod terminal;

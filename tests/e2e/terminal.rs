@@ -12,10 +12,10 @@ use serde_json::json;
 
 use crate::{for_each, user};
 
-struct Terminal<'a>(&'a User);
+pub struct Terminal<'a>(&'a User);
 
 impl<'a> Terminal<'a> {
-    fn open(user: &'a User, model: &MockModel) -> Self {
+    pub fn open(user: &'a User, model: &MockModel) -> Self {
         let terminal = Self(user);
         let mut tmux =
             terminal.tmux(&["new-session", "-d", "-x", "140", "-y", "300", "bash --norc"]);
@@ -29,30 +29,41 @@ impl<'a> Terminal<'a> {
         tmux
     }
 
-    fn screen(&self) -> String {
+    pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p"]).run().stdout
     }
 
     #[track_caller]
-    fn shows(&self, text: &str) {
+    pub fn shows(&self, text: &str) {
         once_kimi_gets_there(&format!("the screen shows {text:?}"), || {
             self.screen().contains(text)
         });
     }
 
-    fn press(&self, key: &str) {
+    pub fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]).run().ok();
         // Keys in quick succession would count as a paste.
         std::thread::sleep(Duration::from_millis(400));
     }
 
-    fn enter(&self, line: &str) {
+    pub fn enter(&self, line: &str) {
         self.press(line);
         self.press("Enter");
     }
 
+    /// Returns once the editor takes keys again.
+    pub fn close_dialogs(&self) {
+        once_kimi_gets_there("the editor is back", || {
+            self.press("Escape");
+            self.tmux(&["send-keys", "C-u"]).run().ok();
+            self.press("~~");
+            self.screen().contains("> ~~")
+        });
+        self.tmux(&["send-keys", "C-u"]).run().ok();
+    }
+
     /// Starts Kimi under `reach OPTIONS`, so that it asks for no approvals.
-    fn start_kimi(&self, options: &str) {
+    pub fn start_kimi(&self, options: &str) {
         self.enter(&format!("{} {options} kimi --auto", self.0.reach.display()));
         self.shows("Trust");
         self.press("Enter");
@@ -61,7 +72,7 @@ impl<'a> Terminal<'a> {
 
     /// Sends a prompt, and waits for the end of its turn.
     #[track_caller]
-    fn prompt(&self, text: &str) {
+    pub fn prompt(&self, text: &str) {
         self.enter(text);
         self.shows_after(text, "Done.");
     }
@@ -76,7 +87,7 @@ impl<'a> Terminal<'a> {
 }
 
 /// A model that makes each turn's calls one by one, however the conversation is cut meanwhile.
-fn model_with_turns(turns: Vec<Vec<Call>>) -> MockModel {
+pub fn model_with_turns(turns: Vec<Vec<Call>>) -> MockModel {
     let replies = |calls: Vec<Call>| calls.into_iter().map(|call| vec![call]).chain([vec![]]);
     let replies: Mutex<VecDeque<_>> = Mutex::new(turns.into_iter().flat_map(replies).collect());
     MockModel::start(move |_| replies.lock().unwrap().pop_front().unwrap_or_default()).unwrap()
@@ -117,6 +128,9 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.shows("Trust");
     terminal.press("Enter");
     terminal.shows("Welcome");
+    terminal.shows("box:/srv/reach-app ");
+    let title = || terminal.tmux(&["display-message", "-p", "#T"]).run().ok();
+    assert_eq!(title(), "box: Kimi Code\n");
 
     // Kimi sets up completion some time after its welcome, and does not go back to earlier keys.
     once_kimi_gets_there("the target's file is offered", || {
@@ -137,13 +151,31 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.press("Escape");
     once_kimi_gets_there("the command ends", || processes_with(&sleep).is_empty());
 
+    // Only now, since Kimi asks before an edit only outside a repository.
+    server.sh("git init -qb far-branch; mkdir far; touch far/away");
+    once_kimi_gets_there("the footer has the branch", || {
+        terminal.press("x");
+        terminal.press("C-u");
+        terminal.screen().contains("box:/srv/reach-app  far-branch [±]")
+    });
+    terminal.press("!");
+    terminal.press("ls /srv/reach-app/far/");
+    terminal.shows("away");
+    terminal.press("Tab");
+    terminal.shows("ls /srv/reach-app/far/away");
+    terminal.press("Enter");
+
     terminal.enter("/export-md");
     terminal.shows("Exported");
     assert_eq!(std::fs::read_dir(&user.project).unwrap().count(), 1);
     terminal.enter("/exit");
-    terminal.shows("--files target kimi --continue`");
+    terminal.shows(&format!("this session: reach {target} --files target kimi -r session_"));
     terminal.shows("status 0");
+    assert_eq!(terminal.screen().matches("resume").count(), 1);
+    assert!(!title().contains("box: "));
 
+    // Kimi would first offer to migrate this.
+    user.write(".kimi/config.toml", "default_model = 'old'\n");
     terminal.enter(&format!("clear; {} local:// kimi; echo status $?", user.reach.display()));
     terminal.shows("Trust");
     terminal.press("Enter");
