@@ -1,9 +1,11 @@
 //! The patcher, the harness, start-up and the file tools, with the real Kimi.
 
+use std::io::BufReader;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use reach_harness::{Call, MockModel};
-use reach_testkit::{Relay, Run, Server, ServerOptions, Turn, User, tool};
+use reach_harness::{Call, MockModel, WebClient};
+use reach_testkit::{Relay, Run, Server, ServerOptions, Turn, User, WORKSPACE, signal, tool};
 use serde_json::json;
 
 use crate::{ROUND_TRIP, Table, in_turns, median, millis, ms, time, user};
@@ -40,6 +42,109 @@ pub fn measure(table: &mut Table) {
 
     file_tools(table, &user, true);
     file_tools(table, &user, false);
+    many_matches(table, &user);
+    busy_target(table, &user);
+}
+
+/// A turn of `kimi`, and the milliseconds that each of these calls took in it.
+fn time_calls(kimi: &mut Command, calls: Vec<Call>) -> (Turn, Vec<f64>) {
+    let model = MockModel::start(move |request| {
+        std::thread::sleep(THINKING);
+        calls.get(request.step()).cloned().into_iter().collect()
+    });
+    let turn = Turn::of(kimi, &model.unwrap());
+    let results = turn.last().results();
+    assert!(results.iter().all(|result| !result.contains("ERROR")), "{results:?}");
+    let pairs = turn.transcript.windows(2);
+    let times = pairs.map(|pair| millis(pair[1].received - pair[0].received - THINKING)).collect();
+    (turn, times)
+}
+
+fn with_file_tools(user: &User, target: &str) -> Command {
+    user.reach(&[target, "--files", "target", "kimi", "-p", "go"])
+}
+
+fn grep(folder: &str) -> Call {
+    Call::new("Grep", json!({ "pattern": "match", "path": folder }))
+}
+
+fn many_matches(table: &mut Table, user: &User) {
+    let server = Server::start();
+    server.sh("for d in $(seq 100); do mkdir -p all/$((d % 10))/$d; for f in $(seq 1000); do echo match > all/$((d % 10))/$d/$f; done; done");
+    let target = user.add_host("many", &server, server.port, "");
+    // The first checkpoint of so many files would compete for the CPU.
+    let ours = user.reach(&[&target, "--guard", "off", "--files", "target", "kimi", "-p", "go"]);
+    let mut plain = user.command(User::node());
+    plain.arg(User::stock_bundle(VERSION)).args(["-p", "go"]).current_dir(server.root.join("app"));
+    let [ours, plain] = [ours, plain].map(|kimi| {
+        let mut timed = user.command(tool("time"));
+        timed.args(["-f", "%M"]).arg(kimi.get_program()).args(kimi.get_args());
+        timed.current_dir(kimi.get_current_dir().unwrap());
+        let calls = [vec![grep("all/0"); 7], vec![grep("all")]].concat();
+        let (turn, mut times) = time_calls(&mut timed, calls);
+        let kilobytes: f64 = turn.ran.stderr.lines().last().unwrap().parse().unwrap();
+        (times.pop().unwrap(), median(times), kilobytes / 1000.0)
+    });
+    table.ratio("Grep with 10,000 matching files, beside plain Kimi", [ours.1, plain.1], 2.0);
+    let shown = |(time, _, megabytes): (f64, f64, f64)| format!("{}, {megabytes:.0} MB", ms(time));
+    let ratio = ours.2 / plain.2;
+    let measure = "The same with 100,000, and the largest process";
+    table.row(
+        measure,
+        shown(ours),
+        shown(plain),
+        format!("{ratio:.2}× the memory"),
+        "≤ 2×",
+        ratio <= 2.0,
+    );
+}
+
+fn busy_target(table: &mut Table, user: &User) {
+    let server = Server::start();
+    server.sh("mkdir few many; for f in $(seq 300); do echo match > few/$f; done; cd many; seq 2000 | xargs touch");
+    let relay = Relay::start(server.port, ROUND_TRIP);
+    let targets = [("busy-far", relay.port), ("busy-near", server.port)]
+        .map(|(name, port)| user.add_host(name, &server, port, ""));
+
+    let searches = targets.each_ref().map(|target| {
+        // Each task ends during the search after it, or close to it.
+        let calls = (0..9).flat_map(|run| {
+            let command = format!("sleep {}", THINKING.as_secs_f64() + 0.01 * f64::from(run));
+            let task =
+                json!({ "command": command, "run_in_background": true, "description": "wait" });
+            [Call::new("Bash", task), grep("few")]
+        });
+        let (_, times) = time_calls(&mut with_file_tools(user, target), calls.collect());
+        median(times.into_iter().take(18).skip(1).step_by(2).collect())
+    });
+    table.round_trips(
+        "Grep of 300 files at 50 ms while a task ends, above loopback",
+        searches,
+        2.0,
+    );
+
+    let listings = targets.each_ref().map(|target| time_listing(user, target));
+    table.round_trips("`kimi web` lists 2,000 files at 50 ms, above loopback", listings, 2.0);
+}
+
+fn time_listing(user: &User, target: &str) -> f64 {
+    let model = MockModel::with_steps(vec![]).unwrap();
+    let mut reach = user.reach(&[target, "kimi", "web", "--port", "0", "--no-open"]);
+    reach.envs(model.environment()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut reach = reach.spawn().unwrap();
+    let mut output = BufReader::new(reach.stdout.take().unwrap());
+    let client = WebClient::from_banner(&mut output).unwrap();
+    let route = format!("{}/fs:list", client.new_session(WORKSPACE).unwrap());
+    let list = |_| {
+        std::thread::sleep(THINKING);
+        let started = Instant::now();
+        client.data(&route, Some(json!({ "path": "many" }))).unwrap();
+        millis(started.elapsed())
+    };
+    let time = median((0..9).map(list).collect());
+    signal(reach.id(), rustix::process::Signal::TERM);
+    reach.wait().unwrap();
+    time
 }
 
 fn patcher(table: &mut Table, user: &User) {
@@ -93,26 +198,9 @@ fn file_tools(table: &mut Table, user: &User, has_ripgrep: bool) {
         .take(tools.len() * 9)
         .map(|(name, arguments)| Call::new(name, arguments.clone()))
         .collect();
-    let [far, near] = targets.each_ref().map(|target| {
-        let calls = calls.clone();
-        let model = MockModel::start(move |request| {
-            std::thread::sleep(THINKING);
-            calls.get(request.step()).cloned().into_iter().collect()
-        });
-        let turn = Turn::of(
-            &mut user.reach(&[target, "--files", "target", "kimi", "-p", "go"]),
-            &model.unwrap(),
-        );
-        assert!(
-            turn.last().results().iter().all(|result| !result.contains("ERROR")),
-            "{:?}",
-            turn.last().results()
-        );
-        turn.transcript
-            .windows(2)
-            .map(|pair| millis(pair[1].received - pair[0].received - THINKING))
-            .collect::<Vec<_>>()
-    });
+    let [far, near] = targets
+        .each_ref()
+        .map(|target| time_calls(&mut with_file_tools(user, target), calls.clone()).1);
     for (index, (name, _)) in tools.iter().enumerate() {
         let times = [&far, &near]
             .map(|times| median(times.iter().copied().skip(index).step_by(tools.len()).collect()));
