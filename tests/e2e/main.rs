@@ -1,10 +1,13 @@
 //! Drives the real programs against real servers and the real Kimi. `scripts/test` runs it.
 
+mod browser;
+mod canaries;
 mod conformance;
 mod connecting;
 mod copying;
 mod debugging;
 mod doctor;
+mod editor;
 mod faults;
 mod files;
 mod guard;
@@ -12,6 +15,7 @@ mod installing;
 mod kimi;
 mod launchers;
 mod like_ssh;
+mod project;
 mod reconnecting;
 mod remote_terminal;
 mod search;
