@@ -55,7 +55,8 @@ pub struct Options {
     /// Deny Kimi's file tools, or let them act on the target [default: deny]
     #[arg(long, global = true, value_name = "MODE", value_parser = one_of::<Files>(["deny", "target"]))]
     pub files: Option<Files>,
-    /// Make changes undoable, and refuse destruction that cannot be [default: on]
+    /// Make changes undoable, and refuse destruction that cannot be. With strict, the kernel also
+    /// stops writes outside the workspace, and with read-only inside it too [default: on]
     #[arg(long, global = true, value_name = "STATE")]
     pub guard: Option<Switch>,
     /// Treat this folder like the workspace: changes there run, and can be undone
@@ -93,10 +94,12 @@ where
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Switch {
     On,
     Off,
+    Strict,
+    ReadOnly,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bytesize::ByteSize;
 use reach_broker::Folder;
+use reach_broker::boundary::Confinement;
 use reach_broker::session::{self, Login};
 use reach_launcher::Files;
 use reach_launcher::config::{error_at, read_text};
@@ -91,6 +92,18 @@ impl Settings {
 
     pub fn guard_is_on(&self) -> bool {
         self.guard != Some(Switch::Off)
+    }
+
+    pub fn guard(&self) -> Switch {
+        self.guard.unwrap_or(Switch::On)
+    }
+
+    pub fn confinement(&self) -> Option<Confinement> {
+        match self.guard() {
+            Switch::On | Switch::Off => None,
+            Switch::Strict => Some(Confinement::Strict),
+            Switch::ReadOnly => Some(Confinement::ReadOnly),
+        }
     }
 
     pub fn allow_paths(&self) -> &[PathBuf] {

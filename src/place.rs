@@ -275,7 +275,11 @@ impl Place {
         let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
         kept_variables.retain(|(name, _)| !self.is_explicit && !is_flag(name));
         executor.env = comforts::values(self.settings.variables(), &kept_variables);
+        let confinement = self.settings.confinement().filter(|_| stay != Stay::Shell);
+        let confined = confinement.map_or(Ok(()), |confinement| executor.confine(confinement));
         let open = Open(Arc::new(executor));
+        confined?;
+        open.0.boundary().iter().flat_map(|boundary| boundary.narrowings()).for_each(note);
         comforts::remark_on(open.0.machine(), &self.settings);
         comforts::open_for_this_process(&open.0, &self.flags.forwards(), &self.settings)?;
         Ok(open)

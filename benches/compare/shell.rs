@@ -41,7 +41,7 @@ impl Drop for Multiplexed<'_> {
     }
 }
 
-fn spaced(mut command: Command) -> f64 {
+pub fn spaced(mut command: Command) -> f64 {
     sleep(Duration::from_millis(100));
     time(&mut command)
 }

@@ -10,12 +10,13 @@ use std::time::Instant;
 use reach_base::text::one_line;
 use reach_base::{Error, ErrorKind, shell};
 use reach_guard::checkpoint::{self, Occasion};
-use reach_guard::{Armed, Context, Plan, Policy, Refusal, Report, UNARMED};
+use reach_guard::{Armed, Context, Decision, Plan, Policy, Refusal, Report, UNARMED};
 use reach_transport::{
     Cancel, ConnectErrorKind, Facts, Finished, Job, RunError, Runner, Streams, lock,
 };
 use tracing::{debug, debug_span};
 
+use crate::boundary::{Boundary, Confinement};
 use crate::log::{Entry, Log};
 use crate::ports::Ports;
 use crate::{Info, LaunchState, Machine, REFUSED, machine};
@@ -52,8 +53,9 @@ pub struct Executor {
     gaps: OnceLock<Vec<String>>,
     activity: AtomicU64,
     ports: Ports,
-    /// The words that go before each command, to give it the login's functions.
-    through: Vec<OsString>,
+    /// The words that give a command the login's functions.
+    functions: Vec<OsString>,
+    boundary: Option<Boundary>,
     pub log: Option<Log>,
     /// How the operator can log in again, for when that needs a prompt.
     pub login_hint: String,
@@ -70,7 +72,8 @@ impl Executor {
         let state = Mutex::new(LaunchState::new(Context::default()));
         Self {
             ports: Ports::new(machine.clone(), Arc::default()),
-            through: giving_functions(machine.details().functions),
+            functions: giving_functions(machine.details().functions),
+            boundary: None,
             machine,
             policy,
             guard_folder,
@@ -86,6 +89,30 @@ impl Executor {
 
     pub fn state(&self) -> MutexGuard<'_, LaunchState> {
         lock(&self.state)
+    }
+
+    /// Puts a boundary around every later command. The guard must be on.
+    pub fn confine(&mut self, confinement: Confinement) -> anyhow::Result<()> {
+        // The guard's folder has to be there when the temp folders are surveyed.
+        let _ = self.armed_folder()?;
+        self.boundary = Some(Boundary::set_up(self.machine(), confinement, &self.allowed_paths())?);
+        Ok(())
+    }
+
+    pub fn boundary(&self) -> Option<&Boundary> {
+        self.boundary.as_ref()
+    }
+
+    /// From the start of the launch, and from the operator since.
+    pub fn allowed_paths(&self) -> Vec<PathBuf> {
+        let at_launch = self.policy.iter().flat_map(|policy| policy.allow_paths.clone());
+        at_launch.chain(self.context().granted).collect()
+    }
+
+    /// The words that go before a program of the agent's, to keep it inside the boundary.
+    pub fn confining_words(&self) -> Result<Vec<OsString>, RunError> {
+        let words = |boundary: &Boundary| boundary.words(self.machine(), &self.allowed_paths());
+        self.boundary.as_ref().map_or(Ok(Vec::new()), words)
     }
 
     pub fn ports(&self) -> &Ports {
@@ -168,7 +195,6 @@ impl Executor {
             }
             Command::Line(line) => (line.to_vec(), in_the_shell(&self.info().facts, line)),
         };
-        let argv = [self.through.clone(), argv].concat();
         let job = Job { argv, env: [job.env, self.env.clone()].concat(), ..job };
         let number = self.activity.fetch_add(1, Ordering::SeqCst);
         let _span = debug_span!("command", number).entered();
@@ -185,6 +211,14 @@ impl Executor {
             outcome.status,
             outcome.report.as_ref(),
         );
+        let has_run = outcome.report.as_ref().is_some_and(|report| {
+            report.decision != Decision::Block && report.decision != Decision::Ask
+        });
+        let has_failed = has_run && (1..126).contains(&outcome.status);
+        if let Some(boundary) = self.boundary.as_ref().filter(|_| has_failed) {
+            outcome.message +=
+                &format!("reach: {}.\n", boundary.reminder(&self.operator_command()));
+        }
         if self.tells_news {
             outcome.message += &self.state().take_news();
         }
@@ -200,10 +234,12 @@ impl Executor {
         cancel: &Cancel,
     ) -> Result<Outcome, RunError> {
         let ran = |status, report| Outcome { status, message: String::new(), report };
+        let through = [self.confining_words()?, self.functions.clone()].concat();
+        let job = &Job { argv: [&through[..], &job.argv].concat(), ..job.clone() };
         let started = Instant::now();
         let plan = self.policy.as_ref().map(|policy| {
             let (policy, mut context) = self.state().apply(policy);
-            context.through.clone_from(&self.through);
+            context.through = through;
             reach_guard::plan_in(&context, line, &job.cwd, &policy)
         });
         debug!(bytes = line.len(), plan = name_of(plan.as_ref()), took = ?started.elapsed(), "the guard read the line");

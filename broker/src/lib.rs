@@ -7,6 +7,7 @@
 
 pub mod agent_mark;
 pub mod approval;
+pub mod boundary;
 pub mod control;
 mod executor;
 mod failure;

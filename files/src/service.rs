@@ -244,7 +244,7 @@ impl Service {
         let _ = self.run_survey(&self.survey_script(&wanted).call("survey_skills", skills));
     }
 
-    fn real_path(&self, path: &str) -> Result<String> {
+    pub fn real_path(&self, path: &str) -> Result<String> {
         let real = self.look('h', path, Cache::real_path)?;
         self.border.check_public(Path::new(&real)).map(|()| real)
     }

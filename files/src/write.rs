@@ -6,12 +6,13 @@ use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
+use reach_broker::boundary::Confinement;
 use reach_broker::log::Entry;
 use reach_broker::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
 use reach_guard::{Armed, Report};
 use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
 
-use crate::cache::survey_arguments;
+use crate::cache::{Cache, survey_arguments};
 use crate::error::{FileError, Result};
 use crate::protocol::WriteMode;
 use crate::records::{SURVEY, Script, WRITE};
@@ -30,6 +31,7 @@ impl Service {
         if let Some(Ok(real)) = self.cache().real_path(path) {
             self.border.check_public(Path::new(&real))?;
         }
+        self.check_boundary(path)?;
         let (started, turn) = (Instant::now(), self.executor.state().turn().to_owned());
         let mode = match mode {
             WriteMode::Replace => "replace",
@@ -63,6 +65,25 @@ impl Service {
         }
     }
 
+    /// These writes run beside the guard, and so outside the kernel's boundary.
+    fn check_boundary(&self, path: &str) -> Result<()> {
+        let Some(boundary) = self.executor.boundary() else { return Ok(()) };
+        let refusal = |text| Err(FileError::new("EACCES", text));
+        if boundary.confinement == Confinement::ReadOnly {
+            return refusal("under --guard read-only, no file may be changed".to_owned());
+        }
+        let is_there = |path: &&str| self.look('h', path, Cache::lstat).is_ok();
+        let nearest = Path::new(path).ancestors().filter_map(Path::to_str).find(is_there);
+        let real =
+            nearest.filter(|_| !path.contains("/../")).and_then(|it| self.real_path(it).ok());
+        let (machine, allowed) = (self.executor.machine(), self.executor.allowed_paths());
+        match real.map(|real| boundary.admits(machine, &allowed, Path::new(&real))) {
+            Some(Ok(true)) => Ok(()),
+            Some(Err(error)) => Err(self.link_failure(&error)),
+            _ => refusal(boundary.reminder(&self.executor.operator_command())),
+        }
+    }
+
     fn under_guard(
         &self,
         attempt: impl Fn(Option<&Armed>) -> std::result::Result<Captured, RunError>,
@@ -87,6 +108,7 @@ impl Service {
     }
 
     pub fn make_directory(&self, path: &str, recursive: bool) -> Result<()> {
+        self.check_boundary(path)?;
         let attempt = |armed: Option<&Armed>| {
             let guard =
                 armed.map(|armed| self.guard_commands(armed, "mkdir", path)).unwrap_or_default();

@@ -155,11 +155,6 @@ impl Visit for Finder {
         call.visit_children_with(self);
     }
 
-    fn visit_new_expr(&mut self, new: &swc_ecma_ast::NewExpr) {
-        self.sites.extend(operator::screen(new));
-        new.visit_children_with(self);
-    }
-
     fn visit_class_method(&mut self, method: &ClassMethod) {
         let outer = std::mem::replace(&mut self.in_shell_mode, operator::is_shell_mode(method));
         let name = method.key.as_ident().map_or("", |key| &key.sym);
@@ -173,6 +168,7 @@ impl Visit for Finder {
 
     fn visit_new_expr(&mut self, new: &NewExpr) {
         self.sites.extend(wrapped::callee(&new.callee, &self.within));
+        self.sites.extend(operator::screen(new));
         new.visit_children_with(self);
     }
 

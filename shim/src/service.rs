@@ -97,7 +97,11 @@ fn not_run(problem: &str) -> Outcome {
 /// Not as a guarded line, whose entry would span the whole launch.
 fn run_server(executor: &Executor, job: &Job, streams: Streams, cancel: &Cancel) -> Outcome {
     let started = Instant::now();
-    let outcome = match executor.machine().run(job, streams, cancel) {
+    let ran = executor.confining_words().and_then(|words| {
+        let confined = Job { argv: [&words[..], &job.argv].concat(), ..job.clone() };
+        executor.machine().run(&confined, streams, cancel)
+    });
+    let outcome = match ran {
         Ok(Finished { status, .. }) => Outcome { status, message: String::new(), report: None },
         Err(error) => executor.explain(&error),
     };

@@ -74,6 +74,12 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     if is_the_shims || !settings.guard_is_on() {
         return Ok(0);
     }
+    if let Some(confinement) = settings.confinement() {
+        note(format!(
+            "a hook cannot confine a command, so --guard {} counts as on here",
+            confinement.name()
+        ));
+    }
     let in_home =
         |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |rest| layout.home.join(rest));
     let mut surroundings = hook::Surroundings::default();

@@ -162,6 +162,11 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
             "Kimi's file tools and plan mode are off; `--files target` lets them act on the target",
         );
     }
+    if place.target.is_none() && open.0.boundary().is_some() {
+        note(
+            "without a target, Kimi's own file tools are outside the boundary; `reach local://$PWD` puts them inside",
+        );
+    }
     if !place.settings.guard_is_on() {
         note("the guard is off, so changes cannot be undone");
     }

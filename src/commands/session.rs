@@ -153,7 +153,7 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
                 "health": health,
                 "transport": info.as_ref().map_or(json!(settings.transport()), |info| json!(info.route.backend)),
                 "files": settings.files(),
-                "guard": if settings.guard_is_on() { "on" } else { "off" },
+                "guard": settings.guard(),
                 "hostname": info.as_ref().map(|info| &info.facts.hostname),
                 "workspace": info.as_ref().map(|info| &info.facts.workspace),
                 "pid": keeper.map(|keeper| keeper.pid),

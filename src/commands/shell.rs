@@ -11,11 +11,15 @@ use reach_broker::{Executor, exit_status, hinted};
 use reach_launcher::supervise;
 use reach_transport::{Job, interactive, random_token, run_on_own_terminal};
 
+use crate::output::note;
 use crate::place::{Place, Stay, refuse_an_agent};
 
 pub fn run(place: &Place) -> Result<u8> {
     refuse_an_agent()?;
     place.announce();
+    if let Some(confinement) = place.settings.confinement() {
+        note(format!("--guard {} does not apply to your own shell", confinement.name()));
+    }
     let open = place.through_openssh().open(Stay::Shell)?;
     let executor = &open.0;
     let Some(target) = &place.target else {

@@ -1,5 +1,6 @@
 //! Drives the real programs against real servers and the real Kimi. `scripts/test` runs it.
 
+mod boundary;
 mod browser;
 mod canaries;
 mod conformance;

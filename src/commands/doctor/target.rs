@@ -1,6 +1,7 @@
 //! What `doctor` finds on the target.
 
 use reach_broker::Machine;
+use reach_broker::boundary::Boundary;
 
 use super::{Finding, Status};
 use crate::comforts;
@@ -54,6 +55,13 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
     findings.extend(
         open.0.gaps_at_launch().iter().map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
     );
+    if let Some(confinement) = place.settings.confinement() {
+        let proved = Boundary::set_up(open.0.machine(), confinement, &open.0.allowed_paths());
+        let held = |_| {
+            format!("the kernel stopped a trial write, as --guard {} needs", confinement.name())
+        };
+        findings.push(Finding::from("boundary", proved.map(held)));
+    }
     if !place.settings.guard_is_on() {
         findings.push(
             Finding::new("guard", Status::Warn, "it is off, so changes cannot be undone")

@@ -1,0 +1,214 @@
+//! A boundary that the kernel holds: Landlock lets a command write only in a few places.
+//!
+//! The command is started through a small program that is on its machine anyway. That sits inside
+//! the guard's outer shell, which so can still write the checkpoints.
+
+mod confiner;
+pub mod here;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::Result;
+use reach_base::text::{last_line, one_line};
+use reach_transport::{Job, RunError, lock};
+
+use crate::{Machine, hinted};
+use confiner::{Confiner, Place};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    /// The workspace, allowed paths, temp folders and package caches.
+    Strict,
+    /// Allowed paths and temp folders.
+    ReadOnly,
+}
+
+impl Confinement {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Strict => "strict",
+            Self::ReadOnly => "read-only",
+        }
+    }
+
+    fn area(self) -> &'static str {
+        match self {
+            Self::Strict => "the workspace, allowed paths, temp folders and package caches",
+            Self::ReadOnly => "temp folders and allowed paths",
+        }
+    }
+}
+
+pub struct Boundary {
+    pub confinement: Confinement,
+    confiner: Confiner,
+    /// With the allowed paths that it was made for.
+    survey: Mutex<(Vec<PathBuf>, Survey)>,
+}
+
+#[derive(Clone, Default)]
+struct Survey {
+    writable: Vec<Place>,
+    /// Folders that hold something protected. What else is in them is writable, one by one.
+    split: Vec<PathBuf>,
+    confiners: Vec<Confiner>,
+}
+
+impl Boundary {
+    /// Fails unless the kernel has been seen to stop a write.
+    pub fn set_up(
+        machine: &dyn Machine,
+        confinement: Confinement,
+        allowed: &[PathBuf],
+    ) -> Result<Self> {
+        let survey = survey(machine, confinement, allowed)?;
+        let confiners = match machine.info().target {
+            None => vec![Confiner::Shim(std::env::current_exe()?.with_file_name("reach-shim"))],
+            Some(_) => survey.confiners.clone(),
+        };
+        let mut failures = Vec::new();
+        for confiner in confiners {
+            match prove(machine, &confiner)? {
+                Ok(()) => {
+                    let survey = Mutex::new((allowed.to_vec(), survey));
+                    return Ok(Self { confinement, confiner, survey });
+                }
+                Err(reason) => failures.push(format!("{}: {reason}", confiner.name())),
+            }
+        }
+        if failures.is_empty() {
+            failures.push("it has neither perl, python3 nor setpriv".to_owned());
+        }
+        Err(hinted(
+            format!(
+                "--guard {} cannot be set up on {}: {}",
+                confinement.name(),
+                machine.info().facts.hostname,
+                failures.join("; ")
+            ),
+            "that needs Linux 6.2 or later with Landlock turned on, on x86-64 or arm64; `--guard on` works without",
+        ))
+    }
+
+    /// The words that go before a command. It costs a round trip when `allowed` has changed.
+    pub fn words(
+        &self,
+        machine: &dyn Machine,
+        allowed: &[PathBuf],
+    ) -> Result<Vec<OsString>, RunError> {
+        Ok(self.confiner.words(&self.current(machine, allowed)?.writable))
+    }
+
+    /// Whether a command could write at the physical path `real`.
+    pub fn admits(
+        &self,
+        machine: &dyn Machine,
+        allowed: &[PathBuf],
+        real: &Path,
+    ) -> Result<bool, RunError> {
+        Ok(self
+            .current(machine, allowed)?
+            .writable
+            .iter()
+            .any(|place| real.starts_with(&place.path)))
+    }
+
+    fn current(&self, machine: &dyn Machine, allowed: &[PathBuf]) -> Result<Survey, RunError> {
+        let mut known = lock(&self.survey);
+        if known.0 != allowed {
+            *known = (allowed.to_vec(), survey(machine, self.confinement, allowed)?);
+        }
+        Ok(known.1.clone())
+    }
+
+    /// Where the boundary is narrower than its description.
+    pub fn narrowings(&self) -> Vec<String> {
+        let split = lock(&self.survey).1.split.clone();
+        let describe = |folder: &PathBuf| {
+            format!(
+                "commands cannot add or remove names directly in {}, because it holds something that --guard {} protects",
+                one_line(&folder.to_string_lossy()),
+                self.confinement.name()
+            )
+        };
+        let is_outermost =
+            |folder: &&PathBuf| !split.iter().any(|it| Some(&**it) == folder.parent());
+        split.iter().filter(is_outermost).map(describe).collect()
+    }
+
+    /// For a command that has failed, which may be why.
+    pub fn reminder(&self, operator_command: &str) -> String {
+        format!(
+            "under --guard {}, commands can write only in {}, and sudo cannot work. If that is why this \
+             failed, the operator can add a path with `{operator_command} allow PATH`, or with --allow-path",
+            self.confinement.name(),
+            self.confinement.area()
+        )
+    }
+
+    pub fn briefing(&self) -> String {
+        let tools = match self.confinement {
+            Confinement::Strict => "The same goes for Write and Edit.",
+            Confinement::ReadOnly => {
+                "Write and Edit are refused: you are here to look, and to report."
+            }
+        };
+        let narrowings: String =
+            self.narrowings().iter().map(|it| format!("- Note: {it}.\n")).collect();
+        format!(
+            "## The boundary\n\n\
+             - The kernel lets your commands write only in {}. Anywhere else they get \"Permission denied\", \
+             whatever the file's mode, and whatever is said above. {tools}\n\
+             - `sudo`, `su` and other set-user-ID programs cannot work, because they could lift that.\n\
+             {narrowings}\
+             - If you need another path, ask the operator to run `!reach allow PATH`. Do not look for a way around it.\n",
+            self.confinement.area()
+        )
+    }
+}
+
+fn survey(
+    machine: &dyn Machine,
+    confinement: Confinement,
+    allowed: &[PathBuf],
+) -> Result<Survey, RunError> {
+    let facts = &machine.info().facts;
+    let arguments =
+        [confinement.name().as_ref(), facts.workspace.as_os_str(), facts.home.as_os_str()];
+    let arguments = arguments.into_iter().chain(allowed.iter().map(|path| path.as_os_str()));
+    let captured =
+        machine.capture(&Job::script(include_str!("boundary/survey.sh"), arguments, "/"), None)?;
+    if captured.finished.status != 0 {
+        return Err(RunError::local(format!(
+            "the boundary cannot be drawn: {}",
+            last_line(&captured.stderr)
+        )));
+    }
+    let mut survey = Survey::default();
+    for record in captured.stdout.split(|&byte| byte == 0) {
+        let Some((kind, path)) = record.split_first() else { continue };
+        let path = PathBuf::from(OsStr::from_bytes(path));
+        match kind {
+            b'd' | b'f' => survey.writable.push(Place { path, is_folder: *kind == b'd' }),
+            b's' => survey.split.push(path),
+            _ => survey.confiners.extend(Confiner::at(path, &facts.arch)),
+        }
+    }
+    Ok(survey)
+}
+
+/// A matched pair: the same write has to work with its folder allowed, and to fail without.
+fn prove(machine: &dyn Machine, confiner: &Confiner) -> Result<Result<(), String>, RunError> {
+    let as_text = |places: &[Place]| {
+        let words = confiner.words(places);
+        OsStr::from_bytes(&reach_base::shell::join(words.iter().map(|word| word.as_bytes())))
+            .to_owned()
+    };
+    let arguments = [as_text(&[Place { path: ".".into(), is_folder: true }]), as_text(&[])];
+    let tried =
+        machine.capture(&Job::script(include_str!("boundary/prove.sh"), arguments, "/"), None)?;
+    Ok(if tried.finished.status == 0 { Ok(()) } else { Err(last_line(&tried.stderr)) })
+}

@@ -1,0 +1,115 @@
+//! The programs that can confine themselves and then become a command.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use reach_base::shell::compact;
+
+/// Landlock's rights to change something, with their bits, as setpriv names them. Reading is not among them.
+const ON_A_FILE: [(&str, u8); 2] = [("write-file", 1), ("truncate", 14)];
+const ON_A_FOLDER: [(&str, u8); 10] = [
+    ("remove-dir", 4),
+    ("remove-file", 5),
+    ("make-char", 6),
+    ("make-dir", 7),
+    ("make-reg", 8),
+    ("make-sock", 9),
+    ("make-fifo", 10),
+    ("make-block", 11),
+    ("make-sym", 12),
+    ("refer", 13),
+];
+
+#[derive(Clone)]
+pub(super) struct Place {
+    pub path: PathBuf,
+    pub is_folder: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Confiner {
+    /// With the number of the `prctl` call there.
+    Perl(PathBuf, u16),
+    Python(PathBuf),
+    Setpriv(PathBuf),
+    /// On this machine.
+    Shim(PathBuf),
+}
+
+fn rights(is_folder: bool) -> impl Iterator<Item = (&'static str, u8)> {
+    ON_A_FILE.into_iter().chain(ON_A_FOLDER.into_iter().filter(move |_| is_folder))
+}
+
+fn bits(is_folder: bool) -> OsString {
+    rights(is_folder).map(|(_, bit)| 1u64 << bit).sum::<u64>().to_string().into()
+}
+
+fn names(is_folder: bool) -> String {
+    rights(is_folder).map(|(name, _)| name).collect::<Vec<_>>().join(",")
+}
+
+impl Confiner {
+    /// The scripts call the kernel by numbers, which other architectures may give other meanings.
+    pub fn at(program: PathBuf, architecture: &str) -> Option<Self> {
+        let prctl = match architecture {
+            "x86_64" => Some(157),
+            "aarch64" | "arm64" => Some(167),
+            _ => None,
+        };
+        match program.file_name()?.to_str()? {
+            "perl" => Some(Self::Perl(program, prctl?)),
+            "python3" => prctl.map(|_| Self::Python(program)),
+            "setpriv" => Some(Self::Setpriv(program)),
+            _ => None,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        let (Self::Perl(program, _)
+        | Self::Python(program)
+        | Self::Setpriv(program)
+        | Self::Shim(program)) = self;
+        reach_base::text::one_line(&program.to_string_lossy())
+    }
+
+    /// The command's own words come next.
+    pub fn words(&self, writable: &[Place]) -> Vec<OsString> {
+        let paths = writable.iter().map(|place| place.path.clone().into_os_string());
+        let mut words: Vec<OsString> = match self {
+            Self::Perl(perl, prctl) => {
+                let code = compact(include_str!("confine.pl"));
+                // Otherwise Perl complains of a locale that is not installed.
+                let quietly = ["env", "PERL_BADLANG=0"].map(OsString::from);
+                let rest =
+                    ["-e".into(), code.into(), prctl.to_string().into(), bits(true), bits(false)];
+                quietly.into_iter().chain([perl.into()]).chain(rest).collect()
+            }
+            Self::Python(python) => {
+                vec![
+                    python.into(),
+                    "-ISc".into(),
+                    include_str!("confine.py").into(),
+                    bits(true),
+                    bits(false),
+                ]
+            }
+            Self::Shim(shim) => vec![shim.into(), super::here::FLAG.into()],
+            Self::Setpriv(setpriv) => return with_setpriv(setpriv.into(), writable),
+        };
+        words.extend(paths.chain(["--".into()]));
+        words
+    }
+}
+
+fn with_setpriv(setpriv: OsString, writable: &[Place]) -> Vec<OsString> {
+    let mut words =
+        vec![setpriv, "--nnp".into(), format!("--landlock-access=fs:{}", names(true)).into()];
+    for Place { path, is_folder } in writable {
+        let mut rule =
+            OsString::from(format!("--landlock-rule=path-beneath:{}:", names(*is_folder)));
+        rule.push(path);
+        words.push(rule);
+    }
+    words.push("--".into());
+    words
+}
