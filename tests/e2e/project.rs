@@ -149,6 +149,10 @@ fn a_projects_servers_run_on_the_target_once_trusted(version: &'static str) {
     ]);
     assert!(!trusted.ran.stderr.contains("once you trust"));
     eventually("the servers end", || processes_with(&mark).is_empty());
+    server.sh("rm started");
+    let confined = user.turn(&[&target, "--guard", "read-only"], vec![Call::bash("ls")]);
+    assert!(!confined.last().tools().contains(&"mcp__one__whereabouts"));
+    assert!(!server.sh("ls").contains("started"), "a server wrote outside the boundary");
     drop(on_http.stdin.take());
     on_http.wait().unwrap();
 }

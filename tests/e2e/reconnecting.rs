@@ -220,7 +220,10 @@ fn a_stop_arrives_now_or_when_the_link_is_back(backend: &str) {
     stop(2);
     eventually("the third ends", || !runs(&resumed));
     assert!(runs(&at_exit));
+    far.relay.go_down();
     signal(reach.process.id(), Signal::KILL);
+    sleep(Duration::from_secs(1));
+    far.relay.come_back();
     eventually("the last ends with reach", || !runs(&at_exit));
     far.is_left_clean();
     std::fs::remove_dir_all(std::path::Path::new(&reach.socket).parent().unwrap()).unwrap();
