@@ -82,16 +82,17 @@ const UNDO: &str = "async function undoByCount$1(host, count) {}
     const onSelect = (choice) => { undoByCount$1(host, choice.count).then(restore); };";
 const SHELL_MODE: &str = "class T { async runShellCommandFromInput(line) {
     session.runShellCommand(line, { commandId }).then(show); } }";
+const SCREEN: &str = "const tui = new KimiTUI(harness, {});";
 
 #[test]
 fn an_older_patch_still_routes_and_gains_the_operators_sites() {
     let (_folder, path) = bundle(format!("const c = {PROBE};"));
     assert!(!survey(&path).unwrap().is_routed);
     patch(&path).unwrap();
-    let older = format!("{}{PROMPT}{UNDO}{SHELL_MODE}", fs::read_to_string(&path).unwrap());
+    let older = format!("{}{PROMPT}{UNDO}{SHELL_MODE}{SCREEN}", fs::read_to_string(&path).unwrap());
     fs::write(&path, &older).unwrap();
     let before = survey(&path).unwrap();
-    assert_eq!((before.is_routed, before.report.unpatched, before.features), (true, 4, vec![]));
+    assert_eq!((before.is_routed, before.report.unpatched, before.features), (true, 5, vec![]));
 
     patch(&path).unwrap();
     let once = fs::read_to_string(&path).unwrap();
@@ -107,6 +108,7 @@ fn a_feature_needs_its_own_sites() {
         (PROMPT.to_owned(), &[Feature::Turns][..]),
         (format!("{PROMPT}{UNDO}"), &[Feature::Turns, Feature::RewindOnUndo]),
         (format!("{UNDO}{SHELL_MODE}"), &[Feature::ShellCommands]),
+        (SCREEN.to_owned(), &[Feature::News]),
     ] {
         let (_folder, path) = bundle(format!("const c = {PROBE}; {code}"));
         patch(&path).unwrap();

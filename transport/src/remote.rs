@@ -105,7 +105,7 @@ impl Remote {
         if self.carrier.pool.recipe.cannot_keep() {
             details.shortfalls.push(Shortfall::new(
                 "commands cannot outlive a broken link, since their output cannot be kept on the target",
-                "that needs a writable temp folder, and dd, mkfifo, tail, tee and wc",
+                "that needs a writable temp folder, and cat, dd, mkfifo, tail, tee and wc",
             ));
         }
         details

@@ -9,7 +9,7 @@ reach_make_folder() {
 }
 
 reach_open_spool() {
-  for reach_tool in dd tee tail wc; do command -v "$reach_tool" >/dev/null || return; done
+  for reach_tool in cat dd tee tail wc; do command -v "$reach_tool" >/dev/null || return; done
   reach_each_place reach_is_ours || reach_each_place reach_make_folder || return
   mkfifo "$reach_jobs/$reach_token.1.pipe" "$reach_jobs/$reach_token.2.pipe" || return
   reach_record=$reach_jobs/$reach_token

@@ -51,6 +51,8 @@ reach_supervise() {
   reach_trailer >&4
 }
 
+command -v cat >/dev/null || reach_reuses=
+
 reach_pass_on() {
   trap '' HUP INT QUIT TERM
   exec cat
