@@ -59,6 +59,10 @@ pub struct Options {
     /// stops writes outside the workspace, and with read-only inside it too [default: on]
     #[arg(long, global = true, value_name = "STATE")]
     pub guard: Option<Switch>,
+    /// With mask, passwords, tokens and keys in output and files become placeholders, which turn back
+    /// in commands and writes [default: show]
+    #[arg(long, global = true, value_name = "MODE")]
+    pub secrets: Option<Secrets>,
     /// Treat this folder like the workspace: changes there run, and can be undone
     #[arg(long, global = true, value_name = "DIR")]
     pub allow_path: Vec<PathBuf>,
@@ -100,6 +104,14 @@ pub enum Switch {
     Off,
     Strict,
     ReadOnly,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Secrets {
+    #[default]
+    Show,
+    Mask,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

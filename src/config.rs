@@ -17,12 +17,12 @@ use reach_transport::{Address, Extras, Forward, Target, Transport};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use crate::cli::{Options, Switch};
+use crate::cli::{Options, Secrets, Switch};
 pub use values::{Port, Reconnect, Variable};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
-    guard = \"off\", allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", \
+    guard = \"off\", secrets = \"mask\", allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", \
     reconnect = \"10m\", forward = [3000], forward_agent = true, env = [\"CI=1\"] or idle_timeout = \"30m\"";
 
 /// Whatever is `None` comes from the layer below.
@@ -31,6 +31,8 @@ const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.c
 pub struct Settings {
     files: Option<Files>,
     guard: Option<Switch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secrets: Option<Secrets>,
     allow_paths: Option<Vec<PathBuf>>,
     allow_force_push: Option<bool>,
     transport: Option<Transport>,
@@ -56,6 +58,7 @@ impl Settings {
         Self {
             files: flags.files,
             guard: flags.guard,
+            secrets: flags.secrets,
             allow_paths: Some(flags.allow_path.clone()).filter(|paths| !paths.is_empty()),
             allow_force_push: flags.allow_force_push.then_some(true),
             transport: flags.transport,
@@ -72,6 +75,7 @@ impl Settings {
         Self {
             files: self.files.or(below.files),
             guard: self.guard.or(below.guard),
+            secrets: self.secrets.or(below.secrets),
             allow_paths: Some([below.allow_paths(), self.allow_paths()].concat()),
             allow_force_push: self.allow_force_push.or(below.allow_force_push),
             transport: self.transport.or(below.transport),
@@ -104,6 +108,19 @@ impl Settings {
             Switch::Strict => Some(Confinement::Strict),
             Switch::ReadOnly => Some(Confinement::ReadOnly),
         }
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        self.secrets.unwrap_or_default()
+    }
+
+    pub fn masks_secrets(&self) -> bool {
+        self.secrets() == Secrets::Mask
+    }
+
+    /// For a target that stands in for this machine, where Kimi has its file tools.
+    pub fn prefer_file_tools(&mut self) {
+        self.files = self.files.or(Some(Files::Target));
     }
 
     pub fn allow_paths(&self) -> &[PathBuf] {

@@ -60,9 +60,13 @@ impl AtTheKeyboard {
     fn ask(&self, request: &Request) -> Result<Reply> {
         let mut errors = Vec::new();
         let (status, output) = self.past()?.ask(request, &mut errors)?;
-        let [stdout, stderr] =
-            [output, errors].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output, errors].map(|bytes| self.for_the_conversation(&bytes));
         Ok(Reply { status, stdout, stderr })
+    }
+
+    /// The model reads the answer to a `!` line too.
+    fn for_the_conversation(&self, bytes: &[u8]) -> String {
+        self.executor.masked(&String::from_utf8_lossy(bytes))
     }
 
     fn carry_out(&self, cli: &Cli) -> Result<Reply> {
@@ -84,7 +88,10 @@ impl AtTheKeyboard {
                         self.executor.operator_command()
                     ),
                 };
-                Ok(Reply { stdout: to_text(&turns) + &ending, ..Reply::default() })
+                Ok(Reply {
+                    stdout: self.executor.masked(&to_text(&turns)) + &ending,
+                    ..Reply::default()
+                })
             }
             Command::Past(command) => self.ask(&Request::from(command)),
             _ => bail!(
@@ -123,6 +130,7 @@ impl Operator for AtTheKeyboard {
     fn begin_turn(&self, prompt: &str) -> String {
         let turn = self.executor.state().begin_turn();
         // Prompts are part of the conversation, and so stay on this machine.
+        let prompt = self.executor.masked(prompt);
         let entry = Entry::command(prompt.as_bytes()).with_kind("prompt").in_turn(&turn);
         Log::of_prompts(&self.layout.reach_home).append(&entry.finish(
             self.executor.info().label(),

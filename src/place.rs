@@ -275,14 +275,41 @@ impl Place {
         let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
         kept_variables.retain(|(name, _)| !self.is_explicit && !is_flag(name));
         executor.env = comforts::values(self.settings.variables(), &kept_variables);
-        let confinement = self.settings.confinement().filter(|_| stay != Stay::Shell);
-        let confined = confinement.map_or(Ok(()), |confinement| executor.confine(confinement));
+        let protected = if stay == Stay::Shell { Ok(()) } else { self.protect(&mut executor) };
         let open = Open(Arc::new(executor));
-        confined?;
+        protected?;
+        open.0.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
         open.0.boundary().iter().flat_map(|boundary| boundary.narrowings()).for_each(note);
         comforts::remark_on(open.0.machine(), &self.settings);
         comforts::open_for_this_process(&open.0, &self.flags.forwards(), &self.settings)?;
         Ok(open)
+    }
+
+    fn protect(&self, executor: &mut Executor) -> Result<()> {
+        if let Some(confinement) = self.settings.confinement() {
+            executor.confine(confinement)?;
+        }
+        if self.settings.masks_secrets() {
+            executor.mask_secrets(&self.layout.reach_home)?;
+        }
+        Ok(())
+    }
+
+    /// Without a target, Kimi's file tools pass reach by. So masking makes this machine a target.
+    pub fn for_kimi(&self) -> Result<Self> {
+        if self.target.is_some() || !self.settings.masks_secrets() {
+            return Ok(self.clone());
+        }
+        let path = Some(std::env::current_dir()?.to_string_lossy().into_owned());
+        let mut place =
+            Self { target: Some(Target { address: Address::Local, path }), ..self.clone() };
+        place.settings.prefer_file_tools();
+        Ok(place)
+    }
+
+    /// Whether the command line itself has asked for masking.
+    pub fn was_asked_to_mask(&self) -> bool {
+        self.flags.masks_secrets()
     }
 
     /// Also gives the variables that a session holds.

@@ -1,5 +1,7 @@
 //! Writes text for a POSIX shell.
 
+use std::ffi::OsStr;
+
 /// Quotes any bytes but NUL as one word.
 pub fn quote(word: &[u8]) -> Vec<u8> {
     let mut quoted = Vec::with_capacity(word.len() + 2);
@@ -23,6 +25,11 @@ pub fn word(bytes: &[u8]) -> Vec<u8> {
 /// Joins words into a command line.
 pub fn join<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     words.into_iter().map(word).collect::<Vec<_>>().join(&b' ')
+}
+
+/// [`join`] for a program's arguments.
+pub fn join_argv(argv: &[impl AsRef<OsStr>]) -> Vec<u8> {
+    join(argv.iter().map(|word| word.as_ref().as_encoded_bytes()))
 }
 
 /// Drops a script's comment lines and indentation, which need not travel.

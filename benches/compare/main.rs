@@ -7,6 +7,7 @@ mod copy;
 mod guard;
 mod kimi;
 mod reconnect;
+mod secrets;
 mod shell;
 
 use std::process::{Command, ExitCode, Stdio};
@@ -121,6 +122,7 @@ fn main() -> ExitCode {
         ("reconnect", reconnect::measure),
         ("copy", copy::measure),
         ("guard", guard::measure),
+        ("secrets", secrets::measure),
         ("checkpoints", checkpoints::measure),
         ("kimi", kimi::measure),
     ] {

@@ -203,9 +203,7 @@ fn survey(
 /// A matched pair: the same write has to work with its folder allowed, and to fail without.
 fn prove(machine: &dyn Machine, confiner: &Confiner) -> Result<Result<(), String>, RunError> {
     let as_text = |places: &[Place]| {
-        let words = confiner.words(places);
-        OsStr::from_bytes(&reach_base::shell::join(words.iter().map(|word| word.as_bytes())))
-            .to_owned()
+        OsStr::from_bytes(&reach_base::shell::join_argv(&confiner.words(places))).to_owned()
     };
     let arguments = [as_text(&[Place { path: ".".into(), is_folder: true }]), as_text(&[])];
     let tried =

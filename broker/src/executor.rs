@@ -1,7 +1,8 @@
 //! Takes a command through the guard, onto its machine and into the log.
 
+mod line;
+
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -11,24 +12,18 @@ use reach_base::text::one_line;
 use reach_base::{Error, ErrorKind, shell};
 use reach_guard::checkpoint::{self, Occasion};
 use reach_guard::{Armed, Context, Decision, Plan, Policy, Refusal, Report, UNARMED};
-use reach_transport::{
-    Cancel, ConnectErrorKind, Facts, Finished, Job, RunError, Runner, Streams, lock,
-};
+use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
 use tracing::{debug, debug_span};
 
 use crate::boundary::{Boundary, Confinement};
 use crate::log::{Entry, Log};
+use crate::masking::Masking;
 use crate::ports::Ports;
-use crate::{Info, LaunchState, Machine, REFUSED, machine};
+use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE, machine};
+pub use line::Command;
+use line::Line;
 
 const CANCELLED: u8 = 128 + 15;
-
-pub enum Command<'a> {
-    /// Shell text, as from an agent.
-    Line(&'a [u8]),
-    /// A program and its arguments, as from `reach exec`.
-    Argv(&'a [OsString]),
-}
 
 pub struct Outcome {
     pub status: u8,
@@ -56,6 +51,7 @@ pub struct Executor {
     /// The words that give a command the login's functions.
     functions: Vec<OsString>,
     boundary: Option<Boundary>,
+    masking: Option<Masking>,
     pub log: Option<Log>,
     /// How the operator can log in again, for when that needs a prompt.
     pub login_hint: String,
@@ -74,6 +70,7 @@ impl Executor {
             ports: Ports::new(machine.clone(), Arc::default()),
             functions: giving_functions(machine.details().functions),
             boundary: None,
+            masking: None,
             machine,
             policy,
             guard_folder,
@@ -101,6 +98,23 @@ impl Executor {
 
     pub fn boundary(&self) -> Option<&Boundary> {
         self.boundary.as_ref()
+    }
+
+    /// Keeps secrets out of all later output. [`Self::env`] has to be set first.
+    pub fn mask_secrets(&mut self, reach_home: &Path) -> anyhow::Result<()> {
+        self.masking = Some(Masking::set_up(self.machine.clone(), reach_home, &self.env)?);
+        Ok(())
+    }
+
+    pub fn masking(&self) -> Option<&Masking> {
+        self.masking.as_ref()
+    }
+
+    /// For text of reach's own or the user's, which may quote a secret or a placeholder.
+    pub fn masked(&self, text: &str) -> String {
+        let Some(masking) = &self.masking else { return text.to_owned() };
+        let masked = masking.vault_so_far().mask_around_placeholders(text.as_bytes());
+        String::from_utf8_lossy(&masked).into_owned()
     }
 
     /// From the start of the launch, and from the operator since.
@@ -189,24 +203,24 @@ impl Executor {
         cancel: &Cancel,
     ) -> Outcome {
         let started = Instant::now();
-        let (line, argv) = match *command {
-            Command::Argv(argv) => {
-                (shell::join(argv.iter().map(|word| word.as_bytes())), argv.to_vec())
-            }
-            Command::Line(line) => (line.to_vec(), in_the_shell(&self.info().facts, line)),
-        };
-        let job = Job { argv, env: [job.env, self.env.clone()].concat(), ..job };
+        let line = Line::new(command, &self.info().facts, self.masking());
         let number = self.activity.fetch_add(1, Ordering::SeqCst);
         let _span = debug_span!("command", number).entered();
         let turn = self.state().turn().to_owned();
-        let mut outcome = self
-            .gate(runner, &line, &job, streams, cancel)
-            .unwrap_or_else(|error| self.explain(&error));
+        let mut outcome = match &line.argv {
+            Ok(argv) => {
+                let env = [job.env, self.env.clone()].concat();
+                let job = Job { argv: argv.clone(), env, ..job };
+                self.gate_and_mask(runner, &line, &job, streams, cancel)
+                    .unwrap_or_else(|error| self.explain(&error))
+            }
+            Err(error) => line::refusal(error),
+        };
         self.activity.fetch_add(1, Ordering::SeqCst);
         let code = outcome.report.as_ref().map(|report| report.code.as_str());
         debug!(status = outcome.status, code, took = ?started.elapsed(), "ended");
         self.record(
-            Entry::command(&line).in_turn(&turn),
+            Entry::command(line.shown()).in_turn(&turn),
             started,
             outcome.status,
             outcome.report.as_ref(),
@@ -222,13 +236,52 @@ impl Executor {
         if self.tells_news {
             outcome.message += &self.state().take_news();
         }
+        let gaps = self.masking().map(Masking::take_gaps).unwrap_or_default();
+        // A command that did not run has shown nothing.
+        for gap in gaps.iter().filter(|_| outcome.status != TRANSPORT_FAILURE) {
+            outcome.message += &format!("reach: {gap}.\n");
+        }
+        Outcome { message: self.masked(&outcome.message), ..outcome }
+    }
+
+    /// Runs one of the project's MCP servers. It is no guarded line, whose entry would span the launch.
+    pub fn run_server(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Outcome {
+        let started = Instant::now();
+        let run = |streams| {
+            let argv = [self.confining_words()?, job.argv.clone()].concat();
+            self.machine.run(&Job { argv, ..job.clone() }, streams, cancel)
+        };
+        let ran = match self.masking() {
+            Some(masking) => masking.around_a_server(streams, run),
+            None => run(streams),
+        };
+        let outcome = match ran {
+            Ok(Finished { status, .. }) => Outcome { status, message: String::new(), report: None },
+            Err(error) => self.explain(&error),
+        };
+        let line = self.masked(&String::from_utf8_lossy(&shell::join_argv(&job.argv)));
+        self.record(Entry::command(line.as_bytes()), started, outcome.status, None);
         outcome
+    }
+
+    fn gate_and_mask(
+        &self,
+        runner: &dyn Runner,
+        line: &Line,
+        job: &Job,
+        streams: Streams,
+        cancel: &Cancel,
+    ) -> Result<Outcome, RunError> {
+        let gate = |streams| self.gate(runner, line, job, streams, cancel);
+        let Some(masking) = self.masking() else { return gate(streams) };
+        masking.look_again(&job.cwd);
+        masking.around(streams, gate)
     }
 
     fn gate(
         &self,
         runner: &dyn Runner,
-        line: &[u8],
+        Line { text: line, masked, .. }: &Line,
         job: &Job,
         streams: Streams,
         cancel: &Cancel,
@@ -239,7 +292,7 @@ impl Executor {
         let started = Instant::now();
         let plan = self.policy.as_ref().map(|policy| {
             let (policy, mut context) = self.state().apply(policy);
-            context.through = through;
+            (context.through, context.masked_line) = (through, masked.clone());
             reach_guard::plan_in(&context, line, &job.cwd, &policy)
         });
         debug!(bytes = line.len(), plan = name_of(plan.as_ref()), took = ?started.elapsed(), "the guard read the line");
@@ -348,13 +401,6 @@ impl Executor {
         }
         self.machine.close();
     }
-}
-
-/// FreeBSD's `sh` would take a `--` for the command, so a space keeps a line from being an option.
-fn in_the_shell(facts: &Facts, line: &[u8]) -> Vec<OsString> {
-    let space = if line.starts_with(b"-") || line.starts_with(b"+") { &b" "[..] } else { b"" };
-    let text = OsString::from_vec([space, line].concat());
-    vec![facts.shell.clone().into(), "-c".into(), text, facts.shell_name().into()]
 }
 
 fn giving_functions(mut functions: Vec<OsString>) -> Vec<OsString> {

@@ -16,6 +16,7 @@ mod launch_state;
 pub mod local;
 pub mod log;
 mod machine;
+pub mod masking;
 pub mod outages;
 mod paths;
 pub mod ports;

@@ -195,7 +195,8 @@ const fileSystem = (Local) =>
 
     /** @type {(file: string, count?: number, offset?: number) => Promise<Uint8Array>} */
     async readBytes(file, count, offset = 0) {
-      const reply = await this.#ask("read", file, { offset, count });
+      const viewed = views.getStore()?.entries !== undefined;
+      const reply = await this.#ask("read", file, { offset, count, viewed });
       return reply.local ? super.readBytes(file, count, offset) : reply.body;
     }
 

@@ -7,6 +7,7 @@
 mod border;
 mod cache;
 mod error;
+mod masked;
 mod mcp;
 mod project;
 mod protocol;

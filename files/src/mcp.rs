@@ -63,6 +63,10 @@ impl Rewritten {
         json!({ "mcpServers": self.servers }).to_string()
     }
 
+    pub fn fetched_names(&self) -> impl Iterator<Item = String> {
+        self.enabled_names().filter(|name| self.servers[name].get("url").is_some())
+    }
+
     pub fn enabled_names(&self) -> impl Iterator<Item = String> {
         let enabled = self.servers.iter().filter(|(_, entry)| entry["enabled"] != false);
         enabled.map(|(name, _)| name.clone())

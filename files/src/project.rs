@@ -70,11 +70,18 @@ impl Service {
 
     pub fn omissions(&self, is_trusted: bool, loads_skills: bool) -> Vec<String> {
         let (mut lines, mut servers) = (Vec::new(), Vec::new());
+        let masks_secrets = self.executor.masking().is_some();
         let mut omit = |path: &Path, why: &str| lines.push(format!("{}: {why}", path.display()));
         for (file, folder) in self.mcp_files() {
             match self.rewrite_mcp_file(&file, folder) {
                 Ok(rewritten) => {
                     rewritten.omissions.iter().for_each(|why| omit(&file, why));
+                    for name in rewritten.fetched_names().filter(|_| masks_secrets) {
+                        omit(
+                            &file,
+                            &format!("Kimi itself fetches `{name}`, so its results are not masked"),
+                        );
+                    }
                     servers.extend(rewritten.enabled_names());
                 }
                 Err(error) if ["ENOENT", "ENOTDIR"].contains(&error.code) => {}

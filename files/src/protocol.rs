@@ -52,6 +52,9 @@ pub(crate) enum Operation {
     Read {
         offset: u64,
         count: Option<u64>,
+        /// The user looks at the file in the browser, or downloads it.
+        #[serde(default)]
+        viewed: bool,
     },
     /// `expect` is the digest from the read that this write is based on.
     Write {

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use reach_broker::masking::Masking;
 use reach_broker::{Executor, Server};
 use reach_transport::{Cancel, Captured, Facts, Job, RunError, lock};
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 use crate::border::{Border, Side};
 use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
 use crate::error::{FileError, Result};
+use crate::masked::Bookmark;
 use crate::mcp::Servers;
 use crate::project::{SETTINGS_FILES, SKILL_FOLDERS};
 use crate::protocol::{Operation, Output, Request, Tool};
@@ -41,10 +43,11 @@ pub(crate) struct Service {
     pub writes: AtomicU64,
     pub has_ripgrep: AtomicBool,
     pub prefetch: Prefetch,
+    pub bookmark: Bookmark,
 }
 
 /// A reply's JSON, and its bytes.
-type Reply = (Value, Vec<u8>);
+pub(crate) type Reply = (Value, Vec<u8>);
 
 impl Service {
     pub fn new(executor: Arc<Executor>, border: Border, settings: Settings) -> Self {
@@ -62,6 +65,7 @@ impl Service {
             writes: AtomicU64::new(0),
             has_ripgrep: AtomicBool::new(true),
             prefetch: Prefetch::default(),
+            bookmark: Bookmark::default(),
         }
     }
 
@@ -76,7 +80,10 @@ impl Service {
         if request.tool.as_ref().is_some_and(Tool::is_search) {
             self.search_turn.store(request.turn, SeqCst);
         }
-        self.turn.fetch_max(request.turn, SeqCst);
+        let is_a_new_call = self.turn.fetch_max(request.turn, SeqCst) < request.turn;
+        if let Some(masking) = self.executor.masking().filter(|_| is_a_new_call) {
+            masking.look_again(&self.facts().workspace);
+        }
         let answer = Server::until_hang_up(client, |cancel| self.answer(&request, &body, cancel));
         let (mut header, body) =
             answer.unwrap_or_else(|error| (json!({ "error": error }), Vec::new()));
@@ -86,7 +93,8 @@ impl Service {
     }
 
     fn answer(self: &Arc<Self>, request: &Request, body: &[u8], cancel: &Cancel) -> Result<Reply> {
-        let path = &*self.facts().workspace.join(&request.path).to_string_lossy().into_owned();
+        let path = self.restored(&request.path, str::to_owned)?;
+        let path = &*self.facts().workspace.join(path).to_string_lossy().into_owned();
         let (operation, tool) = (&request.operation, request.tool.as_ref());
         if path.contains('\0') {
             return Err(FileError::new("EINVAL", "a path cannot hold a NUL byte"));
@@ -94,7 +102,7 @@ impl Service {
         if tool.is_some() && self.settings.denies_file_tools {
             return Err(FileError::new("EACCES", "the file tools are off"));
         }
-        if let (None, Operation::Read { offset: 0, count: None }) = (tool, operation)
+        if let (None, Operation::Read { offset: 0, count: None, .. }) = (tool, operation)
             && let Some(rewritten) = self.mcp_file_for_kimi(Path::new(path))
         {
             return Ok((json!({}), rewritten.into()));
@@ -122,26 +130,38 @@ impl Service {
             Operation::SkillRoots { folders } => json!(self.skill_roots(folders)),
             Operation::OwnSkill { .. } => Value::Null,
             Operation::Withheld { name } => json!(lock(&self.withheld_tools).insert(name.clone())),
-            Operation::Read { offset, count } => {
-                let needs_digest = tool.is_some_and(|tool| tool.name == "Edit");
-                return self.read(path, *offset, *count, needs_digest, cancel);
+            &Operation::Read { offset, count, viewed } => {
+                let is_for = |name| tool.is_some_and(|tool| tool.name == name);
+                // A picture would be damaged, and what the user views does not go to the model.
+                let is_text_for_the_model = !is_for("ReadMediaFile") && (tool.is_some() || !viewed);
+                let masking = self.executor.masking().filter(|_| is_text_for_the_model);
+                if let Some((masking, count)) = masking.zip(count) {
+                    return self.read_masked_range(masking, path, (offset, count), cancel);
+                }
+                let (digest, bytes) = self.read(path, offset, count, is_for("Edit"), cancel)?;
+                return Ok((digest, if masking.is_some() { self.masked(bytes) } else { bytes }));
             }
             Operation::Write { mode, expect } => {
-                json!(self.write(path, *mode, expect.as_deref(), body)?)
+                let vault = self.executor.masking().map(Masking::vault_so_far);
+                let restored =
+                    vault.map(|it| it.restore_in_file(path.as_ref(), body)).transpose()?;
+                let content = restored.as_deref().unwrap_or(body);
+                json!(self.write(path, *mode, expect.as_deref(), content)?)
             }
             Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive)?),
             Operation::Remove => json!(self.remove(path)?),
             Operation::Spawn { program, args } => {
                 let Output { status, stdout, stderr, times } = match &**program {
-                    "rg" => self.ripgrep(args, path, tool, cancel)?,
+                    "rg" => self.ripgrep(&self.restored_in_a_search(args)?, path, tool, cancel)?,
                     "fd" => self.complete(args, cancel)?,
                     _ => {
                         let argv = [program].into_iter().chain(args).map(Into::into).collect();
                         self.capture(&Job::new(argv, path), None, cancel)?.into()
                     }
                 };
+                let stderr = self.executor.masked(&stderr);
                 let value = json!({ "status": status, "stderr": stderr, "times": times });
-                return Ok((json!({ "value": value }), stdout));
+                return Ok((json!({ "value": value }), self.masked(stdout)));
             }
         };
         Ok((json!({ "value": value }), Vec::new()))

@@ -1,7 +1,7 @@
 //! The operations that change the target.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
@@ -51,7 +51,8 @@ impl Service {
         let finished = ran.as_ref().map(|captured| &captured.finished).ok();
         let report = finished.and_then(|finished| Report::parse(&finished.report));
         let status = finished.map_or(TRANSPORT_FAILURE, |finished| finished.status);
-        self.executor.record(Entry::write(path).in_turn(&turn), started, status, report.as_ref());
+        let entry = Entry::write(&self.executor.masked(path)).in_turn(&turn);
+        self.executor.record(entry, started, status, report.as_ref());
         let said = ran.map_err(|error| self.link_failure(&error))?.stderr;
         let text = String::from_utf8_lossy(&said).trim_end().to_owned();
         match status {
@@ -159,9 +160,8 @@ impl Service {
     fn guard_commands(&self, armed: &Armed, verb: &str, path: &str) -> [OsString; 2] {
         let around =
             reach_guard::around_write(armed, &self.executor.context(), verb, Path::new(path));
-        [around.before, around.after].map(|argv| {
-            OsString::from_vec(reach_base::shell::join(argv.iter().map(|word| word.as_bytes())))
-        })
+        [around.before, around.after]
+            .map(|argv| OsString::from_vec(reach_base::shell::join_argv(&argv)))
     }
 }
 

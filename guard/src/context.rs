@@ -20,6 +20,8 @@ pub struct Context {
     pub budget_bytes: Option<u64>,
     /// The words that start a rewritten line's shell, such as `env` and variables.
     pub through: Vec<std::ffi::OsString>,
+    /// What the history keeps in place of a line that holds secrets.
+    pub masked_line: Option<Vec<u8>>,
 }
 
 impl Default for Context {
@@ -32,6 +34,7 @@ impl Default for Context {
             can_allow: false,
             budget_bytes: None,
             through: Vec::new(),
+            masked_line: None,
         }
     }
 }

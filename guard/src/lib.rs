@@ -24,6 +24,7 @@ mod report;
 mod rewrite;
 pub mod rules;
 mod runtime;
+pub mod spot;
 mod syntax;
 
 pub use briefing::{briefing, briefing_with_gaps};

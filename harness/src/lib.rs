@@ -8,6 +8,7 @@ mod browser;
 mod editor;
 mod fake_target;
 mod mock;
+mod planted;
 mod scratch;
 pub mod sentinel;
 mod verify;

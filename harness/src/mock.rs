@@ -134,6 +134,11 @@ impl MockModel {
     }
 
     pub fn transcript(&self) -> Transcript {
+        self.all_requests().into_iter().filter(|request| !request.tools().is_empty()).collect()
+    }
+
+    /// Also those without tools, such as for a title.
+    pub fn all_requests(&self) -> Vec<Request> {
         lock(&self.transcript).clone()
     }
 }
@@ -168,9 +173,7 @@ fn answer(
         true => (json!({ "role": "assistant", "content": "Done." }), "stop"),
         false => (json!({ "role": "assistant", "tool_calls": calls }), "tool_calls"),
     };
-    if !request.tools().is_empty() {
-        lock(transcript).push(request);
-    }
+    lock(transcript).push(request);
     let event = |delta, reason: Option<&str>| {
         let choice = json!({ "index": 0, "delta": delta, "finish_reason": reason });
         json!({ "id": "mock", "object": "chat.completion.chunk", "created": 0, "model": "mock", "choices": [choice] })

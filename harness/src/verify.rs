@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::fake_target::FakeTarget;
-use crate::{Call, MockModel, Request, Scratch, browser, editor};
+use crate::{Call, MockModel, Request, Scratch, browser, editor, planted};
 
 /// The programs under test.
 #[derive(Clone, Copy)]
@@ -91,7 +91,10 @@ pub fn verify(
         let check = Check { name: "Kimi completes a turn", outcome: Outcome::Inconclusive, cause };
         Measured { checks: vec![check], ..Measured::default() }
     });
-    let Measured { checks, hostname, unknown_tools } = measured;
+    let Measured { mut checks, hostname, unknown_tools } = measured;
+    if conditions.masks_secrets {
+        checks.extend(planted::matched_pair(subject, conditions));
+    }
     let worst = checks.iter().rev().max_by_key(|check| check.outcome);
     let (verdict, cause) =
         worst.map_or((Outcome::Inconclusive, None), |check| (check.outcome, check.cause.clone()));
@@ -194,7 +197,7 @@ fn measure(
     Ok(Measured { checks, hostname, unknown_tools: launch.withheld_tools() })
 }
 
-fn plan(subject: Subject, conditions: &Conditions) -> Result<Plan> {
+pub(crate) fn plan(subject: Subject, conditions: &Conditions) -> Result<Plan> {
     let mut plan = Plan::new(subject.shim, conditions.files, subject.kimi)?;
     let missing = plan.missing_sites(conditions.front);
     if !missing.is_empty() {

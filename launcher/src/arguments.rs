@@ -23,8 +23,9 @@ const OTHER_OPTIONS_WITH_A_VALUE: [&str; 9] = [
     "--cwd",
     "--host",
 ];
-const REACHS_OPTIONS: [&str; 10] = [
+const REACHS_OPTIONS: [&str; 11] = [
     "--files",
+    "--secrets",
     "--guard",
     "--transport",
     "--via",

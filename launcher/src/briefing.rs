@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use reach_base::text::{one_line, printable};
 use reach_broker::Executor;
+use reach_broker::masking::Masking;
 use reach_transport::Job;
 
 use crate::Files;
@@ -49,10 +50,12 @@ pub(crate) fn briefing(
             .map(|policy| reach_guard::briefing_with_gaps(policy, executor.gaps_at_launch())),
     );
     parts.extend(executor.boundary().map(reach_broker::boundary::Boundary::briefing));
+    parts.extend(executor.masking().map(|_| Masking::briefing()));
     if stand_in.is_some() {
         parts.push(workspace(executor)?);
     }
-    Ok(parts.join("\n"))
+    let text = parts.join("\n");
+    Ok(executor.masking().map(|masking| masking.vault().mask_text(&text)).unwrap_or(text))
 }
 
 fn machine(executor: &Executor) -> String {

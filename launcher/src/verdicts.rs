@@ -17,6 +17,8 @@ const DECISIVE_SECTIONS: [&str; 2] = ["tools", "experimental"];
 pub struct Conditions {
     pub files: Files,
     pub front: Front,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub masks_secrets: bool,
     /// The decisive part of the user's config.
     pub config: String,
     /// Variables that choose Kimi's engine, or load code into it.
@@ -44,6 +46,7 @@ impl Conditions {
         Ok(Self {
             files,
             front: Front::Terminal,
+            masks_secrets: false,
             config: config.to_string(),
             environment: variables.filter(|(name, _)| is_decisive(name)).collect(),
             node: node.version.to_string(),

@@ -89,10 +89,17 @@ fn await_exit(socket: &UnixStream, parent: Option<Pid>) -> io::Result<(u8, Strin
             }
             continue;
         }
-        match wire::receive(socket)?.0 {
+        let (reply, outputs) = wire::receive(socket)?;
+        match reply {
             ShellReply::Exit { status, message } => return Ok((status, message)),
             ShellReply::Spawn(job) => {
-                let finished = local::run_in_place(&job, hide_what_is_for_kimi);
+                let finished = local::run_in_place(&job, |command| {
+                    hide_what_is_for_kimi(command);
+                    // These lead to this process's own, perhaps through a mask.
+                    if let Ok([stdout, stderr]) = <[_; 2]>::try_from(outputs) {
+                        command.stdout(stdout).stderr(stderr);
+                    }
+                });
                 // The command's status matters more than its line in the log.
                 if wire::send(socket, &finished, &[]).is_err() {
                     return Ok((finished.status, String::new()));

@@ -1,13 +1,12 @@
 //! Serves the shims of one launch.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
-use reach_broker::log::Entry;
 use reach_broker::{Command, Executor, Outcome, Server, TRANSPORT_FAILURE, normalize, wire};
 use reach_transport::{Cancel, Finished, Job, RunError, Runner, Streams};
 
@@ -65,7 +64,7 @@ fn serve(
     if request.is_server {
         return match project.and_then(|project| project.server(&text)) {
             Some(job) => Server::until_hang_up(shim, |cancel| {
-                answer(run_server(executor, &job, streams, cancel))
+                answer(executor.run_server(&job, streams, cancel))
             }),
             None => answer(not_run("the project has no such server")),
         };
@@ -94,28 +93,13 @@ fn not_run(problem: &str) -> Outcome {
     Outcome { status: TRANSPORT_FAILURE, message, report: None }
 }
 
-/// Not as a guarded line, whose entry would span the whole launch.
-fn run_server(executor: &Executor, job: &Job, streams: Streams, cancel: &Cancel) -> Outcome {
-    let started = Instant::now();
-    let ran = executor.confining_words().and_then(|words| {
-        let confined = Job { argv: [&words[..], &job.argv].concat(), ..job.clone() };
-        executor.machine().run(&confined, streams, cancel)
-    });
-    let outcome = match ran {
-        Ok(Finished { status, .. }) => Outcome { status, message: String::new(), report: None },
-        Err(error) => executor.explain(&error),
-    };
-    let line = reach_base::shell::join(job.argv.iter().map(|word| word.as_bytes()));
-    executor.record(Entry::command(&line), started, outcome.status, None);
-    outcome
-}
-
 /// Has the shim start the job, so that it gets Kimi's environment, process group and signals.
 struct InShim<'a>(&'a UnixStream);
 
 impl Runner for InShim<'_> {
-    fn run(&self, job: &Job, _: Streams, _: &Cancel) -> Result<Finished, RunError> {
-        wire::send(self.0, &ShellReply::Spawn(job.clone()), &[])
+    fn run(&self, job: &Job, streams: Streams, _: &Cancel) -> Result<Finished, RunError> {
+        let outputs = [streams.stdout.as_fd(), streams.stderr.as_fd()];
+        wire::send(self.0, &ShellReply::Spawn(job.clone()), &outputs)
             .and_then(|()| wire::receive(self.0))
             .map_or(Err(RunError::Cancelled), |(finished, _)| Ok(finished))
     }

@@ -79,6 +79,7 @@ impl<'a> Toolchain<'a> {
         }
         require_sites(kimi, conditions.files)?;
         let purpose = match (conditions.front, conditions.files) {
+            (Front::Terminal, _) if conditions.masks_secrets => " for --secrets mask".to_owned(),
             (Front::Terminal, Files::Target) => " for --files target".to_owned(),
             (Front::Terminal, _) => String::new(),
             (front, _) => format!(" for `{front}`"),
@@ -128,6 +129,7 @@ fn require_sites(kimi: &Kimi, files: Files) -> Result<()> {
 }
 
 pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
+    let place = &place.for_kimi()?;
     let (layout, files) = (&place.layout, place.files());
     if matches!(args, [flag] if flag == "--help" || flag == "-h") {
         return help(layout);
@@ -150,7 +152,8 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     let kimi = install::bring_up_to_date(layout, tools.find_or_install()?, &|kimi| {
         tools.require_pass(kimi, &tools.conditions(files, Front::Terminal)?)
     });
-    let conditions = tools.conditions(files, front)?;
+    let mut conditions = tools.conditions(files, front)?;
+    conditions.masks_secrets = place.settings.masks_secrets();
     tools.require_pass(&kimi, &conditions)?;
     if open.0.info().facts.login_timed_out {
         note(
@@ -242,7 +245,8 @@ pub fn front(acp: bool, web: bool) -> Front {
 pub fn verify(place: &Place, binary: Option<&Path>, front: Front, as_json: bool) -> Result<u8> {
     let tools = Toolchain::new(&place.layout)?;
     let kimi = binary.map_or_else(|| tools.find_or_install(), Kimi::at)?;
-    let conditions = tools.conditions(place.settings.files(), front)?;
+    let mut conditions = tools.conditions(place.settings.files(), front)?;
+    conditions.masks_secrets = place.settings.masks_secrets();
     let open =
         (place.target.is_some() && conditions.files == Files::Deny && front == Front::Terminal)
             .then(|| place.open(Stay::OneCommand))
@@ -278,6 +282,7 @@ pub fn verify(place: &Place, binary: Option<&Path>, front: Front, as_json: bool)
             ("binary", json!(kimi.bundle.to_string_lossy())),
             ("files", json!(conditions.files)),
             ("front", json!(front)),
+            ("secrets", json!(place.settings.secrets())),
         ] {
             report[key] = value;
         }

@@ -35,6 +35,10 @@ pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
         executor.run(executor.machine(), &Command::Argv(argv), job, streams, cancel)
     })?;
     let _ = io::stderr().write_all(outcome.message.as_bytes());
+    // Someone who saves the output may have forgotten what the config or the session says.
+    if executor.masking().is_some_and(|it| it.count() > 0) && !place.was_asked_to_mask() {
+        note("secrets in this output are masked; `--secrets show` gives it as it is");
+    }
     Ok(interrupted.unwrap_or(outcome.status))
 }
 

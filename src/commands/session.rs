@@ -154,6 +154,7 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
                 "transport": info.as_ref().map_or(json!(settings.transport()), |info| json!(info.route.backend)),
                 "files": settings.files(),
                 "guard": settings.guard(),
+                "secrets": settings.secrets(),
                 "hostname": info.as_ref().map(|info| &info.facts.hostname),
                 "workspace": info.as_ref().map(|info| &info.facts.workspace),
                 "pid": keeper.map(|keeper| keeper.pid),

@@ -20,6 +20,7 @@ mod project;
 mod reconnecting;
 mod remote_terminal;
 mod search;
+mod secrets;
 mod sessions;
 mod terminal;
 

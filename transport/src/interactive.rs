@@ -34,7 +34,7 @@ pub fn interactive(
                     client
                 },
             );
-            let line = shell::join(words.iter().map(|word| word.as_bytes()));
+            let line = shell::join_argv(&words);
             command.arg(format!("exec {}", String::from_utf8_lossy(&line)));
             command
         }

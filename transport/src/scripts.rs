@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::Job;
 use crate::link::{MISSED_PINGS_ALLOWED, PING_INTERVAL};
-use crate::shell::{compact, is_variable_name, join, quote};
+use crate::shell::{compact, is_variable_name, join_argv, quote};
 
 const COMMON: &str = include_str!("remote/common.sh");
 const SERVER: &str = include_str!("remote/server.sh");
@@ -66,7 +66,7 @@ fn compound(parts: &[Vec<u8>]) -> Vec<u8> {
 
 /// Says `h`, and makes the channel's shell give way to `launcher`.
 pub(crate) fn hop(token: &str, launcher: &[String]) -> Vec<u8> {
-    let launcher = join(launcher.iter().map(|word| word.as_bytes()));
+    let launcher = join_argv(launcher);
     let start = [b"reach_notice h\nexec ", &launcher[..], b"\n"].concat();
     compound(&[assign("reach_token", token), pieces(&[COMMON, SERVER]), start])
 }

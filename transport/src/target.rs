@@ -181,7 +181,7 @@ impl fmt::Display for Address {
             Self::Local => f.write_str("local://"),
             Self::Beyond(host, words) => write!(f, "ssh://{host} {}", Self::Via(words.clone())),
             Self::Via(words) => {
-                let line = crate::shell::join(words.iter().map(|word| word.as_bytes()));
+                let line = crate::shell::join_argv(words);
                 write!(f, "via `{}`", String::from_utf8_lossy(&line))
             }
         }

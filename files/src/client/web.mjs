@@ -57,7 +57,7 @@ function gate(request, response, proceed) {
 async function* read(file, start, length, readOwn) {
   for (let offset = start; offset < start + length; offset += CHUNK) {
     const count = Math.min(CHUNK, start + length - offset);
-    const { local, body } = await askOrThrow({ op: "read", path: file, offset, count });
+    const { local, body } = await askOrThrow({ op: "read", path: file, offset, count, viewed: true });
     if (local && !readOwn) throw new Error(`${file} is not on the target`);
     if (local && readOwn) return yield* readOwn();
     if (body.length > 0) yield body;

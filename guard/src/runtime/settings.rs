@@ -57,7 +57,7 @@ impl<'a> Settings<'a> {
         let values: [(&str, &[u8]); 24] = [
             ("folder", folder),
             ("id", id.as_bytes()),
-            ("summary", &summary(self.line)),
+            ("summary", &summary(self.context.masked_line.as_deref().unwrap_or(self.line))),
             ("workspace", policy.workspace.as_os_str().as_bytes()),
             ("home", policy.home.as_os_str().as_bytes()),
             ("tmpdir", &list(policy.tmpdir.as_slice())),

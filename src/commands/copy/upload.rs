@@ -88,9 +88,7 @@ fn list(
 }
 
 fn job(executor: &Executor, copy: &Copy, armed: Option<&Armed>) -> Job {
-    let as_text = |argv: Vec<OsString>| {
-        OsString::from_vec(reach_base::shell::join(argv.iter().map(|word| word.as_bytes())))
-    };
+    let as_text = |argv: Vec<OsString>| OsString::from_vec(reach_base::shell::join_argv(&argv));
     let guard = armed.map(|armed| {
         let around = reach_guard::around_copy(armed, &executor.context(), &copy.summary);
         [around.before, around.after].map(as_text)

@@ -1,0 +1,84 @@
+//! Stands between Kimi and one of the project's MCP servers, which exchange a JSON message a line.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex};
+
+use reach_secrets::CannotRestore;
+use reach_transport::{Streams, lock};
+use serde_json::{Value, json};
+
+use super::Masking;
+use super::lookout::Lookout;
+use super::streams::{Mask, write_all};
+
+/// JSON-RPC's code for it.
+const INVALID_PARAMETERS: i32 = -32602;
+
+pub(super) fn masked<T>(
+    masking: &Masking,
+    streams: Streams,
+    run: impl FnOnce(Streams) -> T,
+) -> io::Result<T> {
+    let (stderr, _errors) = Mask::before(masking, streams.stderr)?;
+    let ((answers, stdout), (stdin, to_server)) = (io::pipe()?, io::pipe()?);
+    let to_kimi = Arc::new(Mutex::new(streams.stdout));
+    if let Some(calls) = streams.stdin {
+        let (lookout, to_kimi) = (masking.lookout.clone(), to_kimi.clone());
+        // It ends when Kimi closes its end, which may be after the server has.
+        std::thread::Builder::new()
+            .spawn(move || pass_calls(File::from(calls), &to_server.into(), &to_kimi, &lookout))?;
+    }
+    Ok(std::thread::scope(|scope| {
+        scope.spawn(|| pass_answers(answers, &to_kimi, &masking.lookout));
+        run(Streams { stdin: Some(stdin.into()), stdout: stdout.into(), stderr })
+    }))
+}
+
+fn pass_answers(answers: impl Read, to_kimi: &Mutex<OwnedFd>, lookout: &Lookout) -> io::Result<()> {
+    for line in BufReader::new(answers).split(b'\n') {
+        let (line, vault) = (line?, lookout.vault());
+        let masked = match serde_json::from_slice(&line) {
+            Ok(mut message) => match vault.mask_json(&mut message) {
+                true => message.to_string().into(),
+                false => line,
+            },
+            Err(_) => vault.mask(&line),
+        };
+        send(&lock(to_kimi), masked)?;
+    }
+    Ok(())
+}
+
+fn pass_calls(
+    calls: impl Read,
+    to_server: &OwnedFd,
+    to_kimi: &Mutex<OwnedFd>,
+    lookout: &Arc<Lookout>,
+) -> io::Result<()> {
+    for line in BufReader::new(calls).split(b'\n') {
+        let line = line?;
+        let mut message: Value = serde_json::from_slice(&line).unwrap_or_default();
+        if message["method"] == "tools/call" {
+            lookout.look_again(lookout.workspace());
+        }
+        let id = message["id"].clone();
+        match lookout.vault_so_far().restore_in_json(&mut message) {
+            Ok(false) => send(to_server, line)?,
+            Ok(true) => send(to_server, message.to_string().into())?,
+            Err(error) => send(&lock(to_kimi), refusal(id, &error).to_string().into())?,
+        }
+    }
+    Ok(())
+}
+
+fn refusal(id: Value, error: &CannotRestore) -> Value {
+    let message = format!("the call was not made: {error}");
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": INVALID_PARAMETERS, "message": message } })
+}
+
+fn send(destination: &OwnedFd, mut line: Vec<u8>) -> io::Result<()> {
+    line.push(b'\n');
+    write_all(destination, &line)
+}

@@ -1,0 +1,98 @@
+//! With `--secrets mask`, Kimi sees each file as if it held placeholders.
+
+use std::sync::Mutex;
+
+use reach_broker::masking::{CannotRestore, Masker, Masking};
+use reach_transport::{Cancel, lock};
+use serde_json::json;
+
+use crate::cache::{Epoch, HEAD_BYTES};
+use crate::error::{FileError, Result};
+use crate::service::{Reply, Service};
+
+const LATER_CHUNKS: u64 = 8 << 20;
+
+/// A placeholder is not as long as its secret, so a range can only be found by reading up to it.
+/// This keeps the place between the ranges of one large file.
+#[derive(Default)]
+pub(crate) struct Bookmark(Mutex<Option<Reading>>);
+
+struct Reading {
+    of: (Epoch, String),
+    masker: Masker,
+    /// How much of the real file has been read.
+    fetched: u64,
+    is_at_the_end: bool,
+    /// Masked text, and its offset.
+    text: Vec<u8>,
+    offset: u64,
+}
+
+impl Reading {
+    fn skip_to(&mut self, offset: u64) {
+        let skipped = (offset - self.offset).min(self.text.len() as u64);
+        self.text.drain(..skipped as usize);
+        self.offset += skipped;
+    }
+}
+
+impl From<CannotRestore> for FileError {
+    fn from(error: CannotRestore) -> Self {
+        Self::new("EINVAL", format!("nothing was done: {error}"))
+    }
+}
+
+impl Service {
+    /// In a path or a pattern.
+    pub fn restored(&self, text: &str, escape: fn(&str) -> String) -> Result<String> {
+        match self.executor.masking() {
+            Some(masking) => Ok(masking.vault_so_far().restore_with(text, escape)?),
+            None => Ok(text.to_owned()),
+        }
+    }
+
+    /// The last of ripgrep's arguments is a path, and any other may be a pattern.
+    pub fn restored_in_a_search(&self, args: &[String]) -> Result<Vec<String>> {
+        let Some((path, others)) = args.split_last() else { return Ok(Vec::new()) };
+        let others = others.iter().map(|arg| self.restored(arg, regex::escape));
+        others.chain([self.restored(path, str::to_owned)]).collect()
+    }
+
+    pub fn masked(&self, bytes: Vec<u8>) -> Vec<u8> {
+        self.executor.masking().map(|masking| masking.vault().mask(&bytes)).unwrap_or(bytes)
+    }
+
+    pub fn read_masked_range(
+        &self,
+        masking: &Masking,
+        path: &str,
+        (offset, count): (u64, u64),
+        cancel: &Cancel,
+    ) -> Result<Reply> {
+        let of = (self.epoch(), path.to_owned());
+        let kept = lock(&self.bookmark.0).take().filter(|it| it.of == of && it.offset <= offset);
+        let mut reading = kept.unwrap_or_else(|| Reading {
+            of,
+            masker: masking.vault().masker(),
+            fetched: 0,
+            is_at_the_end: false,
+            text: Vec::new(),
+            offset: 0,
+        });
+        reading.skip_to(offset);
+        while !reading.is_at_the_end && (reading.text.len() as u64) < count.max(1) {
+            let wanted = if reading.fetched == 0 { HEAD_BYTES as u64 } else { LATER_CHUNKS };
+            let (_, bytes) = self.read(path, reading.fetched, Some(wanted), false, cancel)?;
+            reading.fetched += bytes.len() as u64;
+            reading.is_at_the_end = (bytes.len() as u64) < wanted;
+            reading.text.extend_from_slice(reading.masker.push(&bytes));
+            if reading.is_at_the_end {
+                reading.text.extend_from_slice(reading.masker.flush());
+            }
+            reading.skip_to(offset);
+        }
+        let range = reading.text[..(reading.text.len() as u64).min(count) as usize].to_vec();
+        *lock(&self.bookmark.0) = Some(reading);
+        Ok((json!({}), range))
+    }
+}

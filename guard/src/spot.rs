@@ -1,0 +1,153 @@
+//! Says what a piece of text in a command line is, for whoever wants to put other text there.
+
+use std::ops::Range;
+
+use crate::quote;
+use crate::syntax::{self, Command, Job, Kind, Operator, Part, Piece, Quoting, Word};
+
+type Words = Vec<Vec<u8>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Of a variable, or of something else that only the shell reads.
+    Value,
+    /// The word at this index of its command.
+    Argument(usize),
+    /// A here-document or a here-string.
+    Input,
+}
+
+pub struct Spot {
+    pub role: Role,
+    /// What its word has before it, without the shell's quotes.
+    pub before: Vec<u8>,
+    /// A word with an expansion is empty here.
+    pub command: Words,
+    /// The words of the commands that get its command's output, by a pipe or a substitution.
+    pub readers: Words,
+    /// Where its command's output is redirected.
+    pub output_file: Option<Vec<u8>>,
+    length: usize,
+    quoting: Quoting,
+}
+
+impl Spot {
+    /// `None` unless `span` is literal text whose quoting is certain.
+    pub fn find(line: &[u8], span: Range<usize>) -> Option<Self> {
+        let script = syntax::parse(line, 0).ok()?;
+        Search { documents: &script.documents, span }.in_jobs(&script.jobs, &[])
+    }
+
+    /// The text that stands for exactly `bytes` here.
+    pub fn quote(&self, bytes: &[u8]) -> Vec<u8> {
+        quote::within(self.quoting, bytes)
+    }
+
+    /// If its word is the code of `sh -c`: that code, and where it is in it.
+    pub fn shell_code(&self) -> Option<(&[u8], Range<usize>)> {
+        let Role::Argument(index) = self.role else { return None };
+        let [.., shell, option] = &self.command[..index] else { return None };
+        let name = shell.rsplit(|&byte| byte == b'/').next()?;
+        let is_code = matches!(name, b"sh" | b"bash" | b"dash")
+            && matches!(&option[..], [b'-', .., b'c'])
+            && !self.command[index].is_empty();
+        let start = self.before.len();
+        is_code.then(|| (&self.command[index][..], start..start + self.length))
+    }
+}
+
+struct Search<'a> {
+    documents: &'a [Word],
+    span: Range<usize>,
+}
+
+fn words_of(command: &Command) -> Words {
+    match &command.kind {
+        Kind::Simple { words, .. } => {
+            words.iter().map(|word| word.literal().unwrap_or_default()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl Search<'_> {
+    fn in_jobs(&self, jobs: &[Job], outer: &[Vec<u8>]) -> Option<Spot> {
+        jobs.iter().flat_map(|job| &job.pipelines).find_map(|pipeline| {
+            pipeline.commands.iter().enumerate().find_map(|(index, command)| {
+                let later = pipeline.commands[index + 1..].iter().flat_map(words_of);
+                self.in_command(command, &later.chain(outer.to_vec()).collect::<Words>())
+            })
+        })
+    }
+
+    fn in_command(&self, command: &Command, readers: &[Vec<u8>]) -> Option<Spot> {
+        let in_word = |word, role| self.in_word(word, role, command, readers);
+        let in_values = |words| Self::first(words, |word| in_word(word, Role::Value));
+        let in_list = |jobs: &Vec<Job>| self.in_jobs(jobs, readers);
+        let in_its_kind = match &command.kind {
+            Kind::Simple { assignments, words } => in_values(assignments).or_else(|| {
+                words.iter().enumerate().find_map(|(at, word)| in_word(word, Role::Argument(at)))
+            }),
+            Kind::Subshell(jobs) | Kind::Group(jobs) => in_list(jobs),
+            Kind::Branches { words, lists } => {
+                in_values(words).or_else(|| lists.iter().find_map(in_list))
+            }
+            Kind::Loop { words, body, .. } | Kind::For { words, body, .. } => {
+                in_values(words).or_else(|| in_list(body))
+            }
+            Kind::Function { body, .. } => self.in_command(body, readers),
+            Kind::Test(words) => in_values(words),
+        };
+        in_its_kind.or_else(|| {
+            command.redirects.iter().find_map(|redirect| match redirect.operator {
+                Operator::Document(index) => in_word(self.documents.get(index)?, Role::Input),
+                Operator::HereString => in_word(&redirect.target, Role::Input),
+                _ => in_word(&redirect.target, Role::Value),
+            })
+        })
+    }
+
+    fn first<'w>(words: &'w [Word], find: impl Fn(&'w Word) -> Option<Spot>) -> Option<Spot> {
+        words.iter().find_map(find)
+    }
+
+    fn in_word(
+        &self,
+        word: &Word,
+        role: Role,
+        command: &Command,
+        readers: &[Vec<u8>],
+    ) -> Option<Spot> {
+        let holds_it = |part: &Part| part.span.contains(&self.span.start);
+        let index = word.parts.iter().position(holds_it)?;
+        let part = &word.parts[index];
+        let text = match &part.piece {
+            Piece::Text(text) if self.span.end <= part.span.end => text,
+            Piece::Substitution(jobs) | Piece::Process(jobs) => {
+                return self.in_jobs(jobs, &[words_of(command), readers.to_vec()].concat());
+            }
+            _ => return None,
+        };
+        let mut before = Vec::new();
+        for earlier in &word.parts[..index] {
+            match &earlier.piece {
+                Piece::Text(text) => before.extend(text),
+                _ => before.push(b'_'),
+            }
+        }
+        before.extend(text.get(..self.span.start - part.span.start)?);
+        let output = command
+            .redirects
+            .iter()
+            .find(|redirect| matches!(redirect.operator, Operator::Overwrite | Operator::Append));
+        Some(Spot {
+            role,
+            before,
+            command: words_of(command),
+            readers: readers.to_vec(),
+            output_file: output.and_then(|redirect| redirect.target.literal()),
+            length: self.span.len(),
+            quoting: part.quoting,
+        })
+    }
+}

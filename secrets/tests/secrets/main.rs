@@ -1,0 +1,25 @@
+//! Every secret here is put together as the test runs, so that no file holds one.
+
+mod masking;
+mod restoring;
+
+use reach_secrets::{PREFIX, Vault, in_env_file};
+
+/// Letters and digits that look random.
+fn noise(length: usize) -> String {
+    let alphabet: Vec<_> = ('a'..='z').chain('A'..='Z').chain('0'..='9').collect();
+    (0..length).map(|index| alphabet[(index * 37 + length) % alphabet.len()]).collect()
+}
+
+fn vault_of(env_file: &str) -> Vault {
+    let vault = Vault::new(b"key").unwrap();
+    vault.learn(&in_env_file(env_file.as_bytes())).unwrap();
+    vault
+}
+
+/// With `#` for each placeholder.
+fn outline(masked: &str) -> String {
+    let mut parts = masked.split(PREFIX);
+    let first = parts.next().unwrap().to_owned();
+    parts.fold(first, |text, part| format!("{text}#{}", &part[12..]))
+}
