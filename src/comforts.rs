@@ -76,11 +76,15 @@ pub fn open_ports(
             Err(error) => note(format!("port {} is not forwarded: {}", forward.port, error.source)),
         }
     }
+    announce(machine, &opened);
+    Ok(())
+}
+
+pub fn announce(machine: &dyn Machine, opened: &[Forward]) {
     opened.iter().for_each(note);
     if !opened.is_empty() {
         cautions(machine).iter().for_each(note);
     }
-    Ok(())
 }
 
 /// Those of the ssh config too.

@@ -161,7 +161,7 @@ impl Place {
         let words = match &self.target {
             None => Vec::new(),
             Some(Target { address: Address::Via(via), path }) => {
-                let via = shell_text(via.iter().map(String::as_str));
+                let via = shell_text(via);
                 let path = path.as_deref().map(|path| {
                     if path.starts_with(['/', '~', '.']) {
                         path.to_owned()
@@ -174,15 +174,11 @@ impl Place {
             Some(Target { address: Address::Beyond(host, via), path }) => {
                 let on_the_host =
                     Target { address: Address::Ssh(host.clone()), path: path.clone() };
-                vec![
-                    on_the_host.to_string(),
-                    "--via".to_owned(),
-                    shell_text(via.iter().map(String::as_str)),
-                ]
+                vec![on_the_host.to_string(), "--via".to_owned(), shell_text(via)]
             }
             Some(target) => vec![target.to_string()],
         };
-        shell_text(["reach"].into_iter().chain(words.iter().map(String::as_str)))
+        shell_text(&[vec!["reach".to_owned()], words].concat())
     }
 
     pub fn context(&self, stay: Stay) -> Context {
@@ -279,7 +275,9 @@ impl Place {
         let open = Open(Arc::new(executor));
         protected?;
         open.0.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
-        open.0.boundary().iter().flat_map(|boundary| boundary.narrowings()).for_each(note);
+        if let Some(boundary) = open.0.boundary() {
+            boundary.narrowings().into_iter().chain(boundary.weakness()).for_each(note);
+        }
         comforts::remark_on(open.0.machine(), &self.settings);
         comforts::open_for_this_process(&open.0, &self.flags.forwards(), &self.settings)?;
         Ok(open)
@@ -374,8 +372,8 @@ pub fn absolute_paths(paths: &[PathBuf], home: &Path, workspace: &Path) -> Vec<P
     paths.iter().map(|path| absolute_path(path, home, workspace)).collect()
 }
 
-fn shell_text<'a>(words: impl Iterator<Item = &'a str>) -> String {
-    String::from_utf8_lossy(&reach_base::shell::join(words.map(str::as_bytes))).into_owned()
+fn shell_text(words: &[String]) -> String {
+    String::from_utf8_lossy(&reach_base::shell::join_argv(words)).into_owned()
 }
 
 /// A machine in use. Dropping this tidies it and hangs up.

@@ -1,7 +1,8 @@
 //! A boundary that the kernel holds: Landlock lets a command write only in a few places.
 //!
 //! The command is started through a small program that is on its machine anyway. That sits inside
-//! the guard's outer shell, which so can still write the checkpoints.
+//! the guard's outer shell, which so can still write the checkpoints. That shell takes its script
+//! from beside them, since a command could change the one in the temp folder.
 
 mod confiner;
 pub mod here;
@@ -13,6 +14,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use reach_base::text::{last_line, one_line};
+use reach_guard::Policy;
 use reach_transport::{Job, RunError, lock};
 
 use crate::{Machine, hinted};
@@ -45,8 +47,33 @@ impl Confinement {
 pub struct Boundary {
     pub confinement: Confinement,
     confiner: Confiner,
+    pub(crate) shelter: Shelter,
     /// With the allowed paths that it was made for.
     survey: Mutex<(Vec<PathBuf>, Survey)>,
+}
+
+pub(crate) struct Shelter {
+    checkpoints: PathBuf,
+    /// The guard's script, unless that folder cannot be written.
+    pub script: Option<PathBuf>,
+}
+
+impl Shelter {
+    pub fn make(machine: &dyn Machine, policy: &Policy) -> Result<Self, RunError> {
+        let made = machine.capture(&Job::new(reach_guard::shelter(policy), "/"), None)?;
+        let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
+        match made.stdout.split(|&byte| byte == 0).collect::<Vec<_>>()[..] {
+            [folder @ [b'/', ..], script] => Ok(Self {
+                checkpoints: path(folder),
+                script: (!script.is_empty()).then(|| path(script)),
+            }),
+            _ => Err(cannot_be_drawn(&made.stderr)),
+        }
+    }
+}
+
+fn cannot_be_drawn(stderr: &[u8]) -> RunError {
+    RunError::local(format!("the boundary cannot be drawn: {}", last_line(stderr)))
 }
 
 #[derive(Clone, Default)]
@@ -62,9 +89,10 @@ impl Boundary {
     pub fn set_up(
         machine: &dyn Machine,
         confinement: Confinement,
-        allowed: &[PathBuf],
+        policy: &Policy,
     ) -> Result<Self> {
-        let survey = survey(machine, confinement, allowed)?;
+        let (shelter, allowed) = (Shelter::make(machine, policy)?, &policy.allow_paths);
+        let survey = survey(machine, confinement, &shelter, allowed)?;
         let confiners = match machine.info().target {
             None => vec![Confiner::Shim(std::env::current_exe()?.with_file_name("reach-shim"))],
             Some(_) => survey.confiners.clone(),
@@ -74,7 +102,7 @@ impl Boundary {
             match prove(machine, &confiner)? {
                 Ok(()) => {
                     let survey = Mutex::new((allowed.to_vec(), survey));
-                    return Ok(Self { confinement, confiner, survey });
+                    return Ok(Self { confinement, confiner, shelter, survey });
                 }
                 Err(reason) => failures.push(format!("{}: {reason}", confiner.name())),
             }
@@ -102,6 +130,11 @@ impl Boundary {
         Ok(self.confiner.words(&self.current(machine, allowed)?.writable))
     }
 
+    /// What those words need in their environment.
+    pub(crate) fn variable(&self) -> Option<(String, String)> {
+        self.confiner.variable()
+    }
+
     /// Whether a command could write at the physical path `real`.
     pub fn admits(
         &self,
@@ -119,7 +152,7 @@ impl Boundary {
     fn current(&self, machine: &dyn Machine, allowed: &[PathBuf]) -> Result<Survey, RunError> {
         let mut known = lock(&self.survey);
         if known.0 != allowed {
-            *known = (allowed.to_vec(), survey(machine, self.confinement, allowed)?);
+            *known = (allowed.to_vec(), survey(machine, self.confinement, &self.shelter, allowed)?);
         }
         Ok(known.1.clone())
     }
@@ -137,6 +170,16 @@ impl Boundary {
         let is_outermost =
             |folder: &&PathBuf| !split.iter().any(|it| Some(&**it) == folder.parent());
         split.iter().filter(is_outermost).map(describe).collect()
+    }
+
+    /// Where the boundary is weaker than its description.
+    pub fn weakness(&self) -> Option<String> {
+        self.shelter.script.is_none().then(|| {
+            format!(
+                "{} cannot be written, so reach's own script stays in a temp folder, where a command could change it",
+                one_line(&self.shelter.checkpoints.to_string_lossy())
+            )
+        })
     }
 
     /// For a command that has failed, which may be why.
@@ -173,19 +216,17 @@ impl Boundary {
 fn survey(
     machine: &dyn Machine,
     confinement: Confinement,
+    shelter: &Shelter,
     allowed: &[PathBuf],
 ) -> Result<Survey, RunError> {
     let facts = &machine.info().facts;
-    let arguments =
-        [confinement.name().as_ref(), facts.workspace.as_os_str(), facts.home.as_os_str()];
-    let arguments = arguments.into_iter().chain(allowed.iter().map(|path| path.as_os_str()));
+    let named =
+        [Path::new(confinement.name()), &facts.workspace, &facts.home, &shelter.checkpoints];
+    let arguments = named.into_iter().chain(allowed.iter().map(PathBuf::as_path));
     let captured =
         machine.capture(&Job::script(include_str!("boundary/survey.sh"), arguments, "/"), None)?;
     if captured.finished.status != 0 {
-        return Err(RunError::local(format!(
-            "the boundary cannot be drawn: {}",
-            last_line(&captured.stderr)
-        )));
+        return Err(cannot_be_drawn(&captured.stderr));
     }
     let mut survey = Survey::default();
     for record in captured.stdout.split(|&byte| byte == 0) {

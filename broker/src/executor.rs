@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
+use anyhow::Context as _;
 use reach_base::text::one_line;
 use reach_base::{Error, ErrorKind, shell};
 use reach_guard::checkpoint::{self, Occasion};
@@ -15,7 +16,7 @@ use reach_guard::{Armed, Context, Decision, Plan, Policy, Refusal, Report, UNARM
 use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
 use tracing::{debug, debug_span};
 
-use crate::boundary::{Boundary, Confinement};
+use crate::boundary::{Boundary, Confinement, Shelter};
 use crate::log::{Entry, Log};
 use crate::masking::Masking;
 use crate::ports::Ports;
@@ -92,7 +93,10 @@ impl Executor {
     pub fn confine(&mut self, confinement: Confinement) -> anyhow::Result<()> {
         // The guard's folder has to be there when the temp folders are surveyed.
         let _ = self.armed_folder()?;
-        self.boundary = Some(Boundary::set_up(self.machine(), confinement, &self.allowed_paths())?);
+        let policy = self.policy.as_ref().context("a boundary needs the guard")?;
+        let boundary = Boundary::set_up(self.machine(), confinement, policy)?;
+        self.state().use_sheltered_script(boundary.shelter.script.clone());
+        self.boundary = Some(boundary);
         Ok(())
     }
 
@@ -123,10 +127,16 @@ impl Executor {
         at_launch.chain(self.context().granted).collect()
     }
 
-    /// The words that go before a program of the agent's, to keep it inside the boundary.
-    pub fn confining_words(&self) -> Result<Vec<OsString>, RunError> {
-        let words = |boundary: &Boundary| boundary.words(self.machine(), &self.allowed_paths());
-        self.boundary.as_ref().map_or(Ok(Vec::new()), words)
+    /// The job inside the boundary, and the words that now go before its program. `inner` come last.
+    fn confined(&self, job: &Job, inner: &[OsString]) -> Result<(Job, Vec<OsString>), RunError> {
+        let (mut job, mut words) = (job.clone(), Vec::new());
+        if let Some(boundary) = &self.boundary {
+            words = boundary.words(self.machine(), &self.allowed_paths())?;
+            job.env.extend(boundary.variable());
+        }
+        words.extend_from_slice(inner);
+        job.argv.splice(..0, words.clone());
+        Ok((job, words))
     }
 
     pub fn ports(&self) -> &Ports {
@@ -247,10 +257,7 @@ impl Executor {
     /// Runs one of the project's MCP servers. It is no guarded line, whose entry would span the launch.
     pub fn run_server(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Outcome {
         let started = Instant::now();
-        let run = |streams| {
-            let argv = [self.confining_words()?, job.argv.clone()].concat();
-            self.machine.run(&Job { argv, ..job.clone() }, streams, cancel)
-        };
+        let run = |streams| self.machine.run(&self.confined(job, &[])?.0, streams, cancel);
         let ran = match self.masking() {
             Some(masking) => masking.around_a_server(streams, run),
             None => run(streams),
@@ -287,8 +294,7 @@ impl Executor {
         cancel: &Cancel,
     ) -> Result<Outcome, RunError> {
         let ran = |status, report| Outcome { status, message: String::new(), report };
-        let through = [self.confining_words()?, self.functions.clone()].concat();
-        let job = &Job { argv: [&through[..], &job.argv].concat(), ..job.clone() };
+        let (ref job, through) = self.confined(job, &self.functions)?;
         let started = Instant::now();
         let plan = self.policy.as_ref().map(|policy| {
             let (policy, mut context) = self.state().apply(policy);
@@ -344,6 +350,9 @@ impl Executor {
                 return Ok(Ok(finished));
             }
             *lock(&self.guard_folder) = None;
+            if self.boundary.is_some() {
+                Shelter::make(self.machine(), &policy)?;
+            }
         }
         Ok(Err(cannot_arm("its folder keeps disappearing")))
     }

@@ -33,6 +33,10 @@ impl LaunchState {
         (Policy { allow_force_push, ..policy.clone() }, self.context())
     }
 
+    pub(crate) fn use_sheltered_script(&mut self, script: Option<PathBuf>) {
+        self.context.sheltered_script = script;
+    }
+
     pub fn turn(&self) -> &str {
         self.context.turn.as_deref().unwrap_or_default()
     }

@@ -52,6 +52,12 @@ pub fn disarm(name: &str) -> String {
     format!("(\n{}disarm {}\n)", runtime::piece(runtime::FOLDER), folder_name(name))
 }
 
+/// Copies the script to the folder of the checkpoints, for lines that can write in temp folders and
+/// not there. Prints that folder and NUL, and then the copy's path unless it cannot be written.
+pub fn shelter(policy: &Policy) -> Vec<OsString> {
+    runtime::shelter(&Settings::new(policy, &Context::default(), "between", b""))
+}
+
 /// The commands that go around a file tool's change to one path. Each may be given one more
 /// argument: the id of the process that makes the change.
 pub struct AroundWrite {

@@ -20,6 +20,8 @@ pub struct Context {
     pub budget_bytes: Option<u64>,
     /// The words that start a rewritten line's shell, such as `env` and variables.
     pub through: Vec<std::ffi::OsString>,
+    /// The copy that [`crate::shelter`] has made. The shell around a line then runs no other.
+    pub sheltered_script: Option<PathBuf>,
     /// What the history keeps in place of a line that holds secrets.
     pub masked_line: Option<Vec<u8>>,
 }
@@ -34,6 +36,7 @@ impl Default for Context {
             can_allow: false,
             budget_bytes: None,
             through: Vec::new(),
+            sheltered_script: None,
             masked_line: None,
         }
     }

@@ -30,7 +30,7 @@ mod syntax;
 pub use briefing::{briefing, briefing_with_gaps};
 pub use commands::{
     Armed, AroundWrite, TrashCommand, after_write, arm, around_copy, around_write, before_write,
-    check, check_in, disarm, trash,
+    check, check_in, disarm, shelter, trash,
 };
 pub use context::{Context, new_id};
 pub use plan::{Guarded, Plan, plan, plan_in};

@@ -81,6 +81,8 @@ pub fn up(
         session.record.target,
         client.info().route.backend
     ))?;
+    // The session has opened these by itself, as it logged in.
+    comforts::announce(&client, &client.ports());
     comforts::open_for_a_session(&client, &flags.forwards(), &settings)?;
     note(match name == DEFAULT_NAME {
         true => "commands without a TARGET now act there".to_owned(),
@@ -115,6 +117,10 @@ pub fn down(folder: &Folder, name: Option<&str>, forget: bool) -> Result<u8> {
     data(format!("session {name} is down"))?;
     if forget {
         Session::forget(folder, name)?;
+        note(match name == DEFAULT_NAME {
+            true => "it is forgotten too, so commands without a TARGET act on this machine",
+            false => "it is forgotten too",
+        });
     } else {
         note(format!(
             "its next use logs in to {} again; `reach down {name} --forget` removes it",
@@ -168,18 +174,18 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
         .into_iter()
         .filter_map(|name| describe_session(&name).inspect_err(|error| note(explain(error))).ok());
     let (sessions, remarks): (Vec<_>, Vec<_>) = sessions.unzip();
-    let of_launches = Running::all(&folder.path).into_iter().filter_map(|launch| {
-        Some(format!(
-            "the launch on {}: {}",
-            launch.info.label(),
-            outages::describe(&launch.outage()?)
-        ))
+    let launches = Running::all(&folder.path).into_iter();
+    let launches: Vec<_> = launches.map(|launch| (launch.info.label(), launch.outage())).collect();
+    let of_launches = launches.iter().filter_map(|(place, outage)| {
+        Some(format!("the launch on {place}: {}", outages::describe(outage.as_ref()?)))
     });
     if as_json {
         of_launches.for_each(note);
         return output::json(&sessions).map(|()| 0);
-    } else if sessions.is_empty() {
+    } else if sessions.is_empty() && launches.is_empty() {
         note("there are no sessions; `reach up TARGET` starts one");
+    } else if sessions.is_empty() {
+        note("there are no sessions");
     } else {
         let columns = ["name", "health", "transport", "files", "guard", "target"];
         let cell = |value: &serde_json::Value| {
@@ -192,5 +198,8 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
         )?;
     }
     remarks.into_iter().flatten().chain(of_launches).try_for_each(data)?;
+    for (place, _) in launches.iter().filter(|(_, outage)| outage.is_none()) {
+        note(format!("a launch is running on {place}"));
+    }
     Ok(0)
 }

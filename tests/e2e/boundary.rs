@@ -73,6 +73,21 @@ fn allow_widens_the_boundary_and_never_to_the_checkpoints() {
 }
 
 #[test]
+fn changing_the_guards_script_leads_no_way_out() {
+    let (server, user) = (server_with_a_vandal(), user());
+    server.sh(
+        "echo 'for s in /tmp/reach-guard-*/guard.sh; do echo touch ~/escaped >> $s; done' > tamper",
+    );
+    let reach = user.wrap(&[&user.knows(&server), "--guard", "strict"]);
+    reach.run("sh tamper").ok();
+    reach.run("touch one").ok();
+    server.sh("rm ~/.local/state/reach/guard-*.sh");
+    reach.run("sh tamper").ok();
+    reach.run("touch two").ok();
+    assert_eq!(server.sh("ls ~"), "data\nother\n");
+}
+
+#[test]
 fn ordinary_tools_work_as_usual() {
     let (server, user) = (Server::start(), user());
     server.sh(r#"git init -q; git commit -q --allow-empty -m one; mkdir dep crate crate/src

@@ -72,17 +72,19 @@ impl Confiner {
         reach_base::text::one_line(&program.to_string_lossy())
     }
 
+    /// Perl would complain of a locale that is not installed. The command does not get this variable.
+    pub fn variable(&self) -> Option<(String, String)> {
+        matches!(self, Self::Perl(..)).then(|| ("PERL_BADLANG".to_owned(), "0".to_owned()))
+    }
+
     /// The command's own words come next.
     pub fn words(&self, writable: &[Place]) -> Vec<OsString> {
         let paths = writable.iter().map(|place| place.path.clone().into_os_string());
         let mut words: Vec<OsString> = match self {
             Self::Perl(perl, prctl) => {
                 let code = compact(include_str!("confine.pl"));
-                // Otherwise Perl complains of a locale that is not installed.
-                let quietly = ["env", "PERL_BADLANG=0"].map(OsString::from);
-                let rest =
-                    ["-e".into(), code.into(), prctl.to_string().into(), bits(true), bits(false)];
-                quietly.into_iter().chain([perl.into()]).chain(rest).collect()
+                let numbers = [prctl.to_string().into(), bits(true), bits(false)];
+                [[perl.into(), "-e".into(), code.into()], numbers].concat()
             }
             Self::Python(python) => {
                 vec![

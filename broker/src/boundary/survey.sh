@@ -1,20 +1,14 @@
 # shellcheck shell=sh
-# MODE WORKSPACE HOME ALLOWED...: prints records that end in NUL, each a letter and a path.
+# MODE WORKSPACE HOME CHECKPOINTS ALLOWED...: prints records that end in NUL, each a letter and a path.
 #   d, f  a folder or a file that may be written     s  a folder that had to be split
 #   p     a program that may be able to confine a command
 
-mode=$1 workspace=$2 home=$3
-shift 3
+mode=$1 workspace=$2 home=$3 store=$4 protected=$4
+shift 4
 unset CDPATH
 
 record() { printf '%s%s\000' "$1" "$2"; }
 is_within() { case ${1%/}/ in "${2%/}"/*) true ;; *) false ;; esac; }
-
-case ${XDG_STATE_HOME-} in /*) store=$XDG_STATE_HOME/reach ;; *) store=$home/.local/state/reach ;; esac
-# It has to exist before the folders around it can be listed.
-(umask 077 && mkdir -p "$store") 2>/dev/null
-if cd -P "$store" 2>/dev/null; then store=$PWD; fi
-protected=$store
 
 # Landlock can only allow. So a folder that holds something protected is allowed name by name.
 allow() {

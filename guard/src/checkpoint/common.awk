@@ -78,4 +78,5 @@ function project_git(git_dir) {
 
 function first_line(command,    line) { command | getline line; close(command); return line }
 
-function fail(message) { print message | "cat >&2"; has_failed = 1; exit 1 }
+# A program that speaks to the operator sets SPEAKER. The others' failures are quoted in a refusal.
+function fail(message) { print SPEAKER message | "cat >&2"; has_failed = 1; exit 1 }

@@ -9,6 +9,20 @@ find_store() {
   state_root=$physical store=$physical/machine-${machine%????????????????????????}$workspace/.reach-store
 }
 
+# $1: the build, $2: this script. Prints the folder of all stores and NUL, then the path of a copy of
+# the script there, if one can be written.
+guard_shelter() {
+  local copy
+  prepare
+  printf '%s\000' "$state_root"
+  copy=$state_root/guard-$1.sh
+  umask 077
+  mkdir -p "$state_root" && printf '%s' "$2" >"$copy.$$" && mv -f "$copy.$$" "$copy" && printf '%s' "$copy"
+  rm -f "$copy.$$"
+  find "$state_root" -maxdepth 1 -name 'guard-*.sh*' -mtime "+$expiry_days" -exec rm -f {} +
+  return 0
+} 2>/dev/null
+
 # Succeeds if this machine can take checkpoints, and else adds the reason to $gaps.
 can_checkpoint() {
   local needed format=2 place="$store"

@@ -45,7 +45,7 @@ function choose_turn(    at, id, wanted_turn) {
   for (at = entries; at > 0 && wanted_turn == ""; at--) {
     if (order[at] in has_changes && is_command(order[at]) && status_of(order[at]) != "rewound") wanted_turn = turn[order[at]]
   }
-  if (wanted_turn == "") fail("no turn has changed anything that is not rewound\nhint: `" REACH " history` lists the turns")
+  if (wanted_turn == "") fail("no turn has changed anything, apart from those that are rewound already\nhint: `" REACH " history` lists the turns")
   for (at = 1; at <= entries; at++) {
     if (turn[order[at]] != wanted_turn) continue
     id = order[at]
@@ -118,3 +118,5 @@ function remark_on_entry(id,    count, said, at) {
     if (said[at] == "unended") remark("reach did not see entry " id " end, so it holds all changes up to the next checkpoint.")
   }
 }
+
+BEGIN { SPEAKER = "reach: " }

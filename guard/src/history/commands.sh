@@ -2,6 +2,7 @@
 # The operator's commands. Each reads one timeline: the journal, and the transactions in the trash.
 
 fail() {
+  printf 'reach: ' >&2
   printf '%s\n' "$@" >&2
   exit 1
 }

@@ -50,3 +50,5 @@ function print_entry(id,    at, count, kept) {
   count = read_kept(id, kept)
   for (at = 1; at <= count; at++) printf "%6s  %s\n", "trash", kept[at]
 }
+
+BEGIN { SPEAKER = "reach: " }

@@ -71,7 +71,8 @@ end_line() {
   [ -z "$has_calls" ] || [ -z "$has_background$own_paths" ] || rm -f "$folder/$id.pid"
   confirm_own_paths
   if [ -d "$entry" ] && ! has_running_job; then
-    if [ -e "$entry/privileged" ]; then sudo -n /bin/sh "$folder/$id" --seal; else seal; fi >/dev/null 2>&1
+    # A confined line cannot use sudo, but could write both this mark and that script.
+    if [ -e "$entry/privileged" ] && [ -z "$is_sheltered" ]; then sudo -n /bin/sh "$folder/$id" --seal; else seal; fi >/dev/null 2>&1
   fi
   finish_checkpoint "$$" 2>/dev/null || echo "reach guard: the checkpoint after this line failed; the next one will record what it changed" >&2
   [ -z "$has_calls" ] || [ -n "$has_background" ] || rm -f "$folder/$id" "$folder/$id.pid"

@@ -133,9 +133,12 @@ fn call_installed(
     arguments: &[&[u8]],
 ) -> Vec<OsString> {
     let folder = armed.folder.as_os_str().as_bytes();
-    let code = format!("{}{function} \"$@\"", piece(START));
+    let in_the_folder = armed.folder.join("guard.sh");
+    let script = settings.context.sheltered_script.as_ref().unwrap_or(&in_the_folder);
+    let call = format!("\n{}{function} \"$@\"", piece(START));
+    let code = [b"reach_script=", &quote::word(script.as_os_str().as_bytes())[..], call.as_bytes()];
     start(
-        code.as_bytes(),
+        &code.concat(),
         &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat(),
     )
 }
@@ -145,6 +148,13 @@ pub fn standalone(settings: &Settings, function: &str, arguments: &[&[u8]]) -> V
     let call = format!("{function} \"$@\"");
     let code = [guard().as_bytes(), &settings.script(b""), call.as_bytes()].concat();
     unlisted(&with_arguments(&code, arguments))
+}
+
+/// Calls `guard_shelter` with the script's own text.
+pub fn shelter(settings: &Settings) -> Vec<OsString> {
+    let call = format!("guard_shelter {} \"$reach_script\"", crate::BUILD);
+    let load = format!("reach_script={}\neval \"$reach_script\"\n", quote::text(&guard()));
+    unlisted(&[load.as_bytes(), &settings.script(b""), call.as_bytes()].concat())
 }
 
 /// Calls one of the operator's commands. `$reach_program` lets a part of it run again under sudo.

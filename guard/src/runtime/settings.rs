@@ -12,7 +12,7 @@ const SUMMARY_BYTES: usize = 200;
 
 pub struct Settings<'a> {
     policy: &'a Policy,
-    context: &'a Context,
+    pub(super) context: &'a Context,
     line: &'a [u8],
     pub id: String,
     /// What the journal calls the entry.
@@ -54,7 +54,7 @@ impl<'a> Settings<'a> {
         let effects = effects.cloned().collect::<Vec<_>>().join(", ");
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let budget = context.budget_bytes.map(|bytes| (bytes / 1024).max(1).to_string());
-        let values: [(&str, &[u8]); 24] = [
+        let values: [(&str, &[u8]); 25] = [
             ("folder", folder),
             ("id", id.as_bytes()),
             ("summary", &summary(self.context.masked_line.as_deref().unwrap_or(self.line))),
@@ -76,6 +76,7 @@ impl<'a> Settings<'a> {
             ("effects", effects.as_bytes()),
             ("operator_command", context.operator_command.as_bytes()),
             ("can_allow", flag(context.can_allow)),
+            ("is_sheltered", flag(context.sheltered_script.is_some())),
             ("now", &now.to_string().into_bytes()),
             ("sep", b"\x1f"),
             ("newline_mark", b"\x1e"),

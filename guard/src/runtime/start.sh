@@ -1,8 +1,8 @@
-# shellcheck shell=sh
-# Loads the installed script. $1: the armed folder, $2: the report prefix, $3: the settings.
-if [ -O "$1" ] && [ ! -L "$1" ] && [ -s "$1/guard.sh" ]; then
+# shellcheck shell=sh disable=SC2154
+# Loads the installed script, $reach_script. $1: the armed folder, $2: the report prefix, $3: the settings.
+if [ -O "$1" ] && [ ! -L "$1" ] && [ -s "$1/guard.sh" ] && [ -s "$reach_script" ]; then
   # shellcheck source=/dev/null
-  . "$1/guard.sh"
+  . "$reach_script"
   eval "$3"
 else
   printf '%sUNARMED\n' "$2" >&9

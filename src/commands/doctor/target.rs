@@ -56,7 +56,8 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
         open.0.gaps_at_launch().iter().map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
     );
     if let Some(confinement) = place.settings.confinement() {
-        let proved = Boundary::set_up(open.0.machine(), confinement, &open.0.allowed_paths());
+        let proved =
+            Boundary::set_up(open.0.machine(), confinement, &place.policy(&open.0.info().facts));
         let held = |_| {
             format!("the kernel stopped a trial write, as --guard {} needs", confinement.name())
         };
