@@ -69,7 +69,7 @@ declare! {
         REACH_KIMI_BINARY: "the Kimi to run. Default: the newest managed one, else a patched `kimi` on PATH, else reach installs one",
         REACH_NODE: "the Node to run it with. Default: 22.19 or later on PATH, else a private one from conda-forge or npm",
         REACH_MCP_URLS: "the URLs of a project's [MCP servers](skills-and-mcp.md) that Kimi may fetch from this machine, with spaces between them",
-        REACH_LOG: "`debug` turns on the [debug log](troubleshooting.md#the-debug-log)",
+        REACH_LOG: "`debug` turns on the [debug log](troubleshooting.md#record-a-debug-log)",
         KIMI_CODE_HOME: "your own Kimi home; default `~/.kimi-code`. For the Kimi that it starts, reach sets it to the managed one",
         KIMI_CODE_LEGACY_FLAG: "chooses the older engine in a Kimi that has two, so reach verifies again",
         NODE_OPTIONS: "passed on to Kimi's Node; a change makes reach verify again",

@@ -95,8 +95,8 @@ fn rate_row(table: &mut Table, measure: &str, rate: f64, baseline: Option<f64>) 
 }
 
 pub fn measure(table: &mut Table) {
-    let (env_file, vault) = (env_file(), Vault::new(b"key").unwrap());
-    vault.learn(&in_env_file(env_file.as_bytes())).unwrap();
+    let (env_file, vault) = (env_file(), Vault::new(b"key"));
+    vault.learn(&in_env_file(env_file.as_bytes()));
     let sample = false_alarms(table, &vault);
     let mask = || {
         let mut masker = vault.masker();
@@ -115,13 +115,19 @@ pub fn measure(table: &mut Table) {
         std::fs::write(folder.join(".env"), &env_file).unwrap();
         std::fs::write(folder.join("sample"), &sample).unwrap();
     }
-    let both = |target: &[&str]| {
-        ["mask", "show"].map(|it| user.wrap(&[target, &["--secrets", it]].concat()))
+    let wrap = |options: &[&str], secrets| {
+        let mut reach = user.reach(&[options, &["--secrets", secrets]].concat());
+        reach.stderr(std::process::Stdio::null());
+        Wrapped::start(reach)
     };
-    let near = both(&[&user.add_host("near", &server, server.port, "")]);
-    for (place, [masked, shown]) in
-        [("without a target", &both(&[])), ("over ssh on loopback", &near)]
-    {
+    let both = |options: &[&str]| ["mask", "show"].map(|secrets| wrap(options, secrets));
+    let target = user.add_host("near", &server, server.port, "");
+    let near = both(&[&target]);
+    for (place, [masked, shown]) in [
+        ("without a target", &both(&[])),
+        ("through OpenSSH on loopback", &both(&[&target, "--transport", "openssh"])),
+        ("through ssh2 on loopback", &near),
+    ] {
         let [rate, baseline] = in_turns(5, || output_rate(masked), || output_rate(shown));
         rate_row(table, &format!("a command's output, {place}"), rate, Some(baseline));
     }

@@ -45,12 +45,12 @@ impl Masking {
         reach_home: &Path,
         given: &[(String, String)],
     ) -> Result<Self> {
-        let vault = Vault::new(key(reach_home)?.as_bytes())?;
+        let vault = Vault::new(key(reach_home)?.as_bytes());
         let variable = |(name, value): &(String, String)| Variable {
             name: name.clone(),
             value: value.clone().into(),
         };
-        vault.learn(&given.iter().map(variable).collect::<Vec<_>>())?;
+        vault.learn(&given.iter().map(variable).collect::<Vec<_>>());
         Ok(Self { lookout: Arc::new(Lookout::start(machine, vault)?), count: Arc::default() })
     }
 

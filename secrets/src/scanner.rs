@@ -1,14 +1,14 @@
 //! Looks for every form and every known value in one pass.
+//!
+//! A sieve over the first four bytes of the anchors rules out nearly every place. That is faster than
+//! an Aho-Corasick automaton, which also could not say whether a text ends in the middle of an anchor.
 
 use std::collections::BTreeMap;
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError};
 
 use crate::formats::{self, Findings, Format, Text, starts_a_word};
 use crate::variables::Known;
 
-/// A DFA is the fastest, but takes up to 1 KB for each byte of its patterns.
-const MOST_BYTES_FOR_A_DFA: usize = 32 << 10;
+const SIEVE_BITS: u32 = 18;
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -18,59 +18,91 @@ enum Meaning {
 }
 
 pub(crate) struct Scanner {
-    search: AhoCorasick,
-    /// Sorted, and in the order of the search's patterns.
+    /// Sorted. Each has at least three bytes.
     anchors: Vec<(Vec<u8>, Meaning)>,
-    longest_anchor: usize,
+    sieve: Sieve,
+}
+
+/// A set that may also claim to hold what it does not.
+struct Sieve(Box<[u64; 1 << (SIEVE_BITS - 6)]>);
+
+impl Sieve {
+    fn place(bytes: [u8; 4]) -> (usize, u64) {
+        let hash = u32::from_le_bytes(bytes).wrapping_mul(0x9e37_79b1) >> (32 - SIEVE_BITS);
+        (hash as usize / 64, 1 << (hash % 64))
+    }
+
+    fn add(&mut self, bytes: [u8; 4]) {
+        let (word, bit) = Self::place(bytes);
+        self.0[word] |= bit;
+    }
+
+    fn may_hold(&self, bytes: [u8; 4]) -> bool {
+        let (word, bit) = Self::place(bytes);
+        self.0[word] & bit != 0
+    }
 }
 
 impl Scanner {
-    pub fn new<'a>(known: impl IntoIterator<Item = &'a Known>) -> Result<Self, BuildError> {
+    pub fn new<'a>(known: impl IntoIterator<Item = &'a Known>) -> Self {
         let forms = formats::anchors().map(|(text, format)| (text.into(), Meaning::Format(format)));
         let values = known.into_iter().map(|it| (it.text.clone(), Meaning::Known(it.secret_from)));
-        let anchors: Vec<_> = forms.chain(values).collect::<BTreeMap<_, _>>().into_iter().collect();
-        let texts = || anchors.iter().map(|(text, _)| text);
-        let is_small = texts().map(Vec::len).sum::<usize>() <= MOST_BYTES_FOR_A_DFA;
-        let kind = is_small.then_some(AhoCorasickKind::DFA);
-        let search = AhoCorasick::builder().kind(kind).prefilter(false).build(texts())?;
-        Ok(Self { longest_anchor: search.max_pattern_len(), search, anchors })
+        let anchors: BTreeMap<Vec<u8>, _> = forms.chain(values).collect();
+        let mut sieve = Sieve(Box::new([0; _]));
+        for anchor in anchors.keys() {
+            match anchor[..] {
+                [a, b, c, d, ..] => sieve.add([a, b, c, d]),
+                [a, b, c] => (0..=u8::MAX).for_each(|any| sieve.add([a, b, c, any])),
+                _ => {}
+            }
+        }
+        Self { anchors: anchors.into_iter().collect(), sieve }
     }
 
     /// Anchors before `from` have been dealt with. The secrets come in order, the longer first.
     pub fn scan(&self, text: Text, from: usize) -> Findings {
         let mut findings = Findings::default();
-        for found in self.search.find_overlapping_iter(&text.bytes[from..]) {
-            let anchor = from + found.start()..from + found.end();
-            match self.anchors[found.pattern()].1 {
-                Meaning::Format(format) => format.examine(text, anchor, &mut findings),
-                Meaning::Known(offset) => findings.secrets.push(anchor.start + offset..anchor.end),
+        for (offset, &window) in text.bytes[from..].array_windows().enumerate() {
+            if self.sieve.may_hold(window) {
+                self.examine(text, from + offset, &mut findings);
             }
         }
-        if !text.is_whole {
-            self.wait_for_cut_anchors(text.bytes, from, &mut findings);
+        for start in text.bytes.len().saturating_sub(3).max(from)..text.bytes.len() {
+            self.examine(text, start, &mut findings);
         }
         findings.secrets.sort_by_key(|span| (span.start, usize::MAX - span.end));
         findings
     }
 
-    fn wait_for_cut_anchors(&self, bytes: &[u8], from: usize, findings: &mut Findings) {
-        for start in bytes.len().saturating_sub(self.longest_anchor).max(from)..bytes.len() {
-            let tail = &bytes[start..];
-            let first = self.anchors.partition_point(|(text, _)| text.as_slice() <= tail);
-            let longer = self.anchors[first..].iter().take_while(|(it, _)| it.starts_with(tail));
-            for (_, meaning) in longer {
-                let secret = match *meaning {
-                    Meaning::Known(offset) => start + offset,
-                    // Or the last letter of many a word would wait, as the start of a public prefix.
-                    Meaning::Format(it)
-                        if it.includes_its_anchor() && starts_a_word(bytes, start) =>
-                    {
-                        start
+    #[cold]
+    fn examine(&self, text: Text, start: usize, findings: &mut Findings) {
+        let rest = &text.bytes[start..];
+        let head = &rest[..rest.len().min(3)];
+        let first = self.anchors.partition_point(|(anchor, _)| anchor.as_slice() < head);
+        let alike = self.anchors[first..].iter().take_while(|(anchor, _)| anchor.starts_with(head));
+        for (anchor, meaning) in alike {
+            let span = start..start + anchor.len();
+            match *meaning {
+                _ if !rest.starts_with(anchor) => {
+                    if !text.is_whole && anchor.starts_with(rest) {
+                        findings.wait(start, meaning.start_in_a_cut_anchor(text.bytes, start));
                     }
-                    Meaning::Format(_) => bytes.len(),
-                };
-                findings.wait(start, secret.min(bytes.len()));
+                }
+                Meaning::Format(format) => format.examine(text, span, findings),
+                Meaning::Known(offset) => findings.secrets.push(start + offset..span.end),
             }
+        }
+    }
+}
+
+impl Meaning {
+    /// From where `bytes` have to be held back, if they end in a part of this anchor.
+    fn start_in_a_cut_anchor(self, bytes: &[u8], anchor: usize) -> usize {
+        match self {
+            Self::Known(offset) => bytes.len().min(anchor + offset),
+            // Or the last letter of many a word would wait, as the start of a public prefix.
+            Self::Format(it) if it.includes_its_anchor() && starts_a_word(bytes, anchor) => anchor,
+            Self::Format(_) => bytes.len(),
         }
     }
 }

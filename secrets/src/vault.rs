@@ -3,8 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::BuildError;
-
 use crate::placeholder::{self, Placeholder};
 use crate::scanner::Scanner;
 use crate::surroundings::Surroundings;
@@ -45,16 +43,16 @@ struct State {
 
 impl Vault {
     /// With the same `key`, a secret always gets the same placeholder.
-    pub fn new(key: &[u8]) -> Result<Self, BuildError> {
+    pub fn new(key: &[u8]) -> Self {
         let state = State {
             known: BTreeSet::new(),
-            scanner: Arc::new(Scanner::new([])?),
+            scanner: Arc::new(Scanner::new([])),
             taught: Secrets::new(),
             recent: Secrets::new(),
             recent_bytes: 0,
             older: Secrets::new(),
         };
-        Ok(Self { key: key.into(), state: Arc::new(Mutex::new(state)) })
+        Self { key: key.into(), state: Arc::new(Mutex::new(state)) }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -62,7 +60,7 @@ impl Vault {
     }
 
     /// From now on, masks the secrets among these values wherever they turn up.
-    pub fn learn(&self, variables: &[Variable]) -> Result<(), BuildError> {
+    pub fn learn(&self, variables: &[Variable]) {
         let mut state = self.state();
         let mut is_news = false;
         for known in variables.iter().flat_map(Variable::known) {
@@ -75,9 +73,8 @@ impl Vault {
             }
         }
         if is_news {
-            state.scanner = Arc::new(Scanner::new(&state.known)?);
+            state.scanner = Arc::new(Scanner::new(&state.known));
         }
-        Ok(())
     }
 
     pub fn masker(&self) -> Masker {

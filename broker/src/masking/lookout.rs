@@ -115,7 +115,8 @@ impl Lookout {
                 _ => {}
             }
         }
-        Ok(self.vault.learn(&variables)?)
+        self.vault.learn(&variables);
+        Ok(())
     }
 }
 

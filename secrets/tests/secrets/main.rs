@@ -12,8 +12,8 @@ fn noise(length: usize) -> String {
 }
 
 fn vault_of(env_file: &str) -> Vault {
-    let vault = Vault::new(b"key").unwrap();
-    vault.learn(&in_env_file(env_file.as_bytes())).unwrap();
+    let vault = Vault::new(b"key");
+    vault.learn(&in_env_file(env_file.as_bytes()));
     vault
 }
 

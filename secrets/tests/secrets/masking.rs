@@ -97,7 +97,7 @@ fn a_placeholder_depends_on_the_value_and_the_key_alone() {
     let token = format!("ghp_{}", noise(36));
     let by_form = vault_of("").mask_text(&token);
     assert_eq!(vault_of(&format!("A_TOKEN={token}")).mask_text(&token), by_form);
-    assert_ne!(Vault::new(b"other").unwrap().mask_text(&token), by_form);
+    assert_ne!(Vault::new(b"other").mask_text(&token), by_form);
     assert_ne!(vault_of("").mask_text(&(token + "1")), by_form);
 }
 
