@@ -18,7 +18,7 @@ use reach_guard::Policy;
 use reach_transport::{Job, RunError, lock};
 
 use crate::{Machine, hinted};
-use confiner::{Confiner, Place};
+use confiner::Confiner;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confinement {
@@ -78,7 +78,7 @@ fn cannot_be_drawn(stderr: &[u8]) -> RunError {
 
 #[derive(Clone, Default)]
 struct Survey {
-    writable: Vec<Place>,
+    writable: Vec<PathBuf>,
     /// Folders that hold something protected. What else is in them is writable, one by one.
     split: Vec<PathBuf>,
     confiners: Vec<Confiner>,
@@ -117,7 +117,7 @@ impl Boundary {
                 machine.info().facts.hostname,
                 failures.join("; ")
             ),
-            "that needs Linux 6.2 or later with Landlock turned on, on x86-64 or arm64; `--guard on` works without",
+            "that needs Linux 6.2 or later with Landlock turned on, and Perl, Python 3 or setpriv 2.40; `--guard on` works without",
         ))
     }
 
@@ -142,11 +142,7 @@ impl Boundary {
         allowed: &[PathBuf],
         real: &Path,
     ) -> Result<bool, RunError> {
-        Ok(self
-            .current(machine, allowed)?
-            .writable
-            .iter()
-            .any(|place| real.starts_with(&place.path)))
+        Ok(self.current(machine, allowed)?.writable.iter().any(|place| real.starts_with(place)))
     }
 
     fn current(&self, machine: &dyn Machine, allowed: &[PathBuf]) -> Result<Survey, RunError> {
@@ -233,20 +229,23 @@ fn survey(
         let Some((kind, path)) = record.split_first() else { continue };
         let path = PathBuf::from(OsStr::from_bytes(path));
         match kind {
-            b'd' | b'f' => survey.writable.push(Place { path, is_folder: *kind == b'd' }),
+            b'w' => survey.writable.push(path),
             b's' => survey.split.push(path),
             _ => survey.confiners.extend(Confiner::at(path, &facts.arch)),
         }
     }
+    // A place inside another adds nothing, and a command could swap it for a link to anywhere.
+    survey.writable.sort();
+    survey.writable.dedup_by(|inner, outer| inner.starts_with(outer));
     Ok(survey)
 }
 
 /// A matched pair: the same write has to work with its folder allowed, and to fail without.
 fn prove(machine: &dyn Machine, confiner: &Confiner) -> Result<Result<(), String>, RunError> {
-    let as_text = |places: &[Place]| {
+    let as_text = |places: &[PathBuf]| {
         OsStr::from_bytes(&reach_base::shell::join_argv(&confiner.words(places))).to_owned()
     };
-    let arguments = [as_text(&[Place { path: ".".into(), is_folder: true }]), as_text(&[])];
+    let arguments = [as_text(&[".".into()]), as_text(&[])];
     let tried =
         machine.capture(&Job::script(include_str!("boundary/prove.sh"), arguments, "/"), None)?;
     Ok(if tried.finished.status == 0 { Ok(()) } else { Err(last_line(&tried.stderr)) })

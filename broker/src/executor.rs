@@ -1,6 +1,8 @@
 //! Takes a command through the guard, onto its machine and into the log.
 
+mod arming;
 mod line;
+mod protections;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,19 +10,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
-use anyhow::Context as _;
-use reach_base::text::one_line;
 use reach_base::{Error, ErrorKind, shell};
-use reach_guard::checkpoint::{self, Occasion};
-use reach_guard::{Armed, Context, Decision, Plan, Policy, Refusal, Report, UNARMED};
+use reach_guard::{Context, Decision, Plan, Policy, Refusal, Report};
 use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
 use tracing::{debug, debug_span};
 
-use crate::boundary::{Boundary, Confinement, Shelter};
+use crate::boundary::Boundary;
 use crate::log::{Entry, Log};
 use crate::masking::Masking;
 use crate::ports::Ports;
-use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE, machine};
+use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE};
 pub use line::Command;
 use line::Line;
 
@@ -89,56 +88,6 @@ impl Executor {
         lock(&self.state)
     }
 
-    /// Puts a boundary around every later command. The guard must be on.
-    pub fn confine(&mut self, confinement: Confinement) -> anyhow::Result<()> {
-        // The guard's folder has to be there when the temp folders are surveyed.
-        let _ = self.armed_folder()?;
-        let policy = self.policy.as_ref().context("a boundary needs the guard")?;
-        let boundary = Boundary::set_up(self.machine(), confinement, policy)?;
-        self.state().use_sheltered_script(boundary.shelter.script.clone());
-        self.boundary = Some(boundary);
-        Ok(())
-    }
-
-    pub fn boundary(&self) -> Option<&Boundary> {
-        self.boundary.as_ref()
-    }
-
-    /// Keeps secrets out of all later output. [`Self::env`] has to be set first.
-    pub fn mask_secrets(&mut self, reach_home: &Path) -> anyhow::Result<()> {
-        self.masking = Some(Masking::set_up(self.machine.clone(), reach_home, &self.env)?);
-        Ok(())
-    }
-
-    pub fn masking(&self) -> Option<&Masking> {
-        self.masking.as_ref()
-    }
-
-    /// For text of reach's own or the user's, which may quote a secret or a placeholder.
-    pub fn masked(&self, text: &str) -> String {
-        let Some(masking) = &self.masking else { return text.to_owned() };
-        let masked = masking.vault_so_far().mask_around_placeholders(text.as_bytes());
-        String::from_utf8_lossy(&masked).into_owned()
-    }
-
-    /// From the start of the launch, and from the operator since.
-    pub fn allowed_paths(&self) -> Vec<PathBuf> {
-        let at_launch = self.policy.iter().flat_map(|policy| policy.allow_paths.clone());
-        at_launch.chain(self.context().granted).collect()
-    }
-
-    /// The job inside the boundary, and the words that now go before its program. `inner` come last.
-    fn confined(&self, job: &Job, inner: &[OsString]) -> Result<(Job, Vec<OsString>), RunError> {
-        let (mut job, mut words) = (job.clone(), Vec::new());
-        if let Some(boundary) = &self.boundary {
-            words = boundary.words(self.machine(), &self.allowed_paths())?;
-            job.env.extend(boundary.variable());
-        }
-        words.extend_from_slice(inner);
-        job.argv.splice(..0, words.clone());
-        Ok((job, words))
-    }
-
     pub fn ports(&self) -> &Ports {
         &self.ports
     }
@@ -150,36 +99,6 @@ impl Executor {
     /// What a line that starts now belongs to.
     pub fn context(&self) -> Context {
         self.state().context()
-    }
-
-    /// A line for each thing that checkpoints were known not to cover when this was first asked.
-    pub fn gaps_at_launch(&self) -> &[String] {
-        self.gaps.get_or_init(|| self.find_gaps())
-    }
-
-    fn find_gaps(&self) -> Vec<String> {
-        let mut printed = Vec::new();
-        let ran = self.with_guard(|armed| {
-            let captured =
-                self.machine.capture(&reporting(checkpoint::gaps(armed, &self.context())), None)?;
-            printed = captured.stdout;
-            Ok(captured.finished)
-        });
-        match ran {
-            _ if self.policy.is_none() => Vec::new(),
-            Ok(Ok(Finished { status: 0, .. })) => {
-                String::from_utf8_lossy(&printed).lines().map(one_line).collect()
-            }
-            _ => vec!["reach could not find out what checkpoints cover there.".to_owned()],
-        }
-    }
-
-    /// A failure here comes up again for the next line, which then says why.
-    pub fn take_checkpoint(&self, occasion: Occasion, cancel: &Cancel) {
-        let _ = self.with_guard(|armed| {
-            let job = reporting(checkpoint::between_lines(armed, &self.context(), occasion));
-            Ok(self.machine.capture_until(&job, None, cancel)?.finished)
-        });
     }
 
     pub fn machine(&self) -> &dyn Machine {
@@ -330,49 +249,6 @@ impl Executor {
         }))
     }
 
-    /// Calls `attempt` with an armed guard; again if it reports that its folder was gone, in which
-    /// case nothing has run. The guard must be on.
-    pub fn with_guard(
-        &self,
-        mut attempt: impl FnMut(&Armed) -> Result<Finished, RunError>,
-    ) -> Result<Result<Finished, Refusal>, RunError> {
-        let cannot_arm = |cause: &str| Refusal::guard_failed(cause, &self.context());
-        let Some(policy) = &self.policy else { return Ok(Err(cannot_arm("it is off"))) };
-        let (policy, _) = self.state().apply(policy);
-        for _ in 0..3 {
-            let folder = match self.armed_folder()? {
-                Ok(folder) => folder,
-                Err(reason) => return Ok(Err(cannot_arm(&reason))),
-            };
-            let finished =
-                attempt(&Armed { folder, policy: policy.clone(), report_prefix: Vec::new() })?;
-            if finished.report != UNARMED {
-                return Ok(Ok(finished));
-            }
-            *lock(&self.guard_folder) = None;
-            if self.boundary.is_some() {
-                Shelter::make(self.machine(), &policy)?;
-            }
-        }
-        Ok(Err(cannot_arm("its folder keeps disappearing")))
-    }
-
-    fn armed_folder(&self) -> Result<Result<PathBuf, String>, RunError> {
-        let mut known = lock(&self.guard_folder);
-        if let Some(folder) = &*known {
-            return Ok(Ok(folder.clone()));
-        }
-        let started = Instant::now();
-        let armed =
-            machine::arm(self.machine(), &self.info().guard_name).map_err(|error| match error {
-                RunError::Lost(cause) => RunError::local(cause),
-                other => other,
-            })?;
-        debug!(worked = armed.is_ok(), took = ?started.elapsed(), "armed the guard");
-        *known = armed.clone().ok();
-        Ok(armed)
-    }
-
     /// A transport failure, in words for the model.
     pub fn explain(&self, error: &RunError) -> Outcome {
         use ConnectErrorKind::{HostKeyUnknown, Login};
@@ -426,10 +302,6 @@ fn name_of(plan: Option<&Plan>) -> &'static str {
         Some(Plan::Refuse(_)) => "refused",
         Some(Plan::Guarded(_)) => "guarded",
     }
-}
-
-fn reporting(argv: Vec<OsString>) -> Job {
-    Job { reports: true, ..Job::new(argv, "/") }
 }
 
 fn duplicate(streams: &Streams) -> std::io::Result<Streams> {

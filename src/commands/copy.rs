@@ -34,7 +34,7 @@ pub fn run(place: &Place, paths: &[OsString]) -> Result<u8> {
     let copy = Copy {
         sources: sources.iter().map(|it| Source { path: locate(it), name: name_of(it) }).collect(),
         destination: locate(destination),
-        summary: reach_base::shell::join_argv(&paths),
+        summary: reach_base::shell::join_argv(paths),
     };
     let (copied, interrupted) = until_a_signal(|cancel| {
         Progress::show(|progress| match is_upload {

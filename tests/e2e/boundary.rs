@@ -88,6 +88,16 @@ fn changing_the_guards_script_leads_no_way_out() {
 }
 
 #[test]
+fn a_link_in_the_place_of_the_repository_opens_nothing() {
+    let (server, user) = (server_with_a_vandal(), user());
+    server.sh("git init -q; echo 'mv .git old; ln -s /srv/home .git' > swap");
+    let reach = user.wrap(&[&user.knows(&server), "--guard", "strict"]);
+    reach.run("sh swap").ok();
+    reach.run("sh vandal").fails(1, "Permission denied");
+    assert_eq!(server.sh("ls ~; cat ~/data/file"), "data\nother\nmine\n");
+}
+
+#[test]
 fn ordinary_tools_work_as_usual() {
     let (server, user) = (Server::start(), user());
     server.sh(r#"git init -q; git commit -q --allow-empty -m one; mkdir dep crate crate/src

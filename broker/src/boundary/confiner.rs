@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use reach_base::shell::compact;
+use reach_transport::Job;
 
 /// Landlock's rights to change something, with their bits, as setpriv names them. Reading is not among them.
 const ON_A_FILE: [(&str, u8); 2] = [("write-file", 1), ("truncate", 14)];
@@ -19,12 +20,6 @@ const ON_A_FOLDER: [(&str, u8); 10] = [
     ("make-sym", 12),
     ("refer", 13),
 ];
-
-#[derive(Clone)]
-pub(super) struct Place {
-    pub path: PathBuf,
-    pub is_folder: bool,
-}
 
 #[derive(Clone)]
 pub(super) enum Confiner {
@@ -44,8 +39,8 @@ fn bits(is_folder: bool) -> OsString {
     rights(is_folder).map(|(_, bit)| 1u64 << bit).sum::<u64>().to_string().into()
 }
 
-fn names(is_folder: bool) -> String {
-    rights(is_folder).map(|(name, _)| name).collect::<Vec<_>>().join(",")
+fn names(is_folder: bool) -> OsString {
+    rights(is_folder).map(|(name, _)| name).collect::<Vec<_>>().join(",").into()
 }
 
 impl Confiner {
@@ -78,8 +73,8 @@ impl Confiner {
     }
 
     /// The command's own words come next.
-    pub fn words(&self, writable: &[Place]) -> Vec<OsString> {
-        let paths = writable.iter().map(|place| place.path.clone().into_os_string());
+    pub fn words(&self, writable: &[PathBuf]) -> Vec<OsString> {
+        let paths = writable.iter().map(OsString::from);
         let mut words: Vec<OsString> = match self {
             Self::Perl(perl, prctl) => {
                 let code = compact(include_str!("confine.pl"));
@@ -96,22 +91,12 @@ impl Confiner {
                 ]
             }
             Self::Shim(shim) => vec![shim.into(), super::here::FLAG.into()],
-            Self::Setpriv(setpriv) => return with_setpriv(setpriv.into(), writable),
+            Self::Setpriv(setpriv) => {
+                let arguments = [setpriv.into(), names(true), names(false)];
+                Job::script(include_str!("confine.sh"), arguments, "/").argv
+            }
         };
         words.extend(paths.chain(["--".into()]));
         words
     }
-}
-
-fn with_setpriv(setpriv: OsString, writable: &[Place]) -> Vec<OsString> {
-    let mut words =
-        vec![setpriv, "--nnp".into(), format!("--landlock-access=fs:{}", names(true)).into()];
-    for Place { path, is_folder } in writable {
-        let mut rule =
-            OsString::from(format!("--landlock-rule=path-beneath:{}:", names(*is_folder)));
-        rule.push(path);
-        words.push(rule);
-    }
-    words.push("--".into());
-    words
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # MODE WORKSPACE HOME CHECKPOINTS ALLOWED...: prints records that end in NUL, each a letter and a path.
-#   d, f  a folder or a file that may be written     s  a folder that had to be split
-#   p     a program that may be able to confine a command
+#   w  a folder or a file that may be written     s  a folder that had to be split
+#   p  a program that may be able to confine a command
 
 mode=$1 workspace=$2 home=$3 store=$4 protected=$4
 shift 4
@@ -17,10 +17,8 @@ allow() {
   elif is_within "$store" "$1" || is_within "$protected" "$1"; then
     record s "$1"
     for child in "${1%/}"/* "${1%/}"/.[!.]* "${1%/}"/..?*; do allow "$child"; done
-  elif [ -d "$1" ]; then
-    record d "$1"
   elif [ -e "$1" ]; then
-    record f "$1"
+    record w "$1"
   fi
 }
 

@@ -101,7 +101,7 @@ impl OpenSsh {
 
     pub fn unattended(&self, launcher: Option<&[String]>) -> Command {
         let mut command = self.command(&["-T", "-oControlPath=none"], false);
-        let words = launcher.map(|words| crate::shell::join_argv(words));
+        let words = launcher.map(crate::shell::join_argv);
         let line = words.map(|words| format!("exec {}", String::from_utf8_lossy(&words)));
         let ours: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
         command.envs(reach_base::env::all().filter(|(name, _)| !ours.contains(name)));
