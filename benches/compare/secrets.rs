@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use reach_secrets::{Vault, in_env_file};
+use reach_secrets::Vault;
 use reach_testkit::{Relay, Run, Server, Wrapped, test_tool};
 use serde_json::Value;
 
@@ -96,18 +96,17 @@ fn rate_row(table: &mut Table, measure: &str, rate: f64, baseline: Option<f64>) 
 
 pub fn measure(table: &mut Table) {
     let (env_file, vault) = (env_file(), Vault::new(b"key"));
-    vault.learn(&in_env_file(env_file.as_bytes()));
+    vault.learn_env_file(env_file.as_bytes());
     let sample = false_alarms(table, &vault);
-    let mask = || {
-        let mut masker = vault.masker();
-        megabytes_per_second(|| sample.chunks(64 << 10).map(|it| masker.push(it).len()).sum())
-    };
-    rate_row(
-        table,
-        "masking source text, by itself",
-        median((0..5).map(|_| mask()).collect()),
-        None,
-    );
+    let log = b"GET https://example.com/a 200\n".repeat(2_000_000);
+    for (name, text) in [("source text", &sample), ("a log with a URL in every 30 bytes", &log)] {
+        let mask = || {
+            let mut masker = vault.masker();
+            megabytes_per_second(|| text.chunks(64 << 10).map(|it| masker.push(it).len()).sum())
+        };
+        let rate = median((0..5).map(|_| mask()).collect());
+        rate_row(table, &format!("masking {name}, by itself"), rate, None);
+    }
 
     let (server, user) = (Server::start(), user());
     let relay = Relay::start(server.port, ROUND_TRIP);

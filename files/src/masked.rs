@@ -36,6 +36,23 @@ impl Reading {
     }
 }
 
+/// Kimi decodes UTF-16 by itself, after reach has had its say.
+pub(crate) fn mask_whole_file(masking: &Masking, path: &str, bytes: &[u8]) -> Vec<u8> {
+    let mask = |text: &[u8]| masking.vault().masker_for_file(path.as_ref()).finish(text);
+    type ByteOrder = (fn([u8; 2]) -> u16, fn(u16) -> [u8; 2]);
+    let (read, write): ByteOrder = match bytes {
+        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => (u16::from_le_bytes, u16::to_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => (u16::from_be_bytes, u16::to_be_bytes),
+        _ => return mask(bytes),
+    };
+    let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(read).collect();
+    let text = String::from_utf16_lossy(&units);
+    match mask(text.as_bytes()) {
+        masked if masked == text.as_bytes() => mask(bytes),
+        masked => String::from_utf8_lossy(&masked).encode_utf16().flat_map(write).collect(),
+    }
+}
+
 impl From<CannotRestore> for FileError {
     fn from(error: CannotRestore) -> Self {
         Self::new("EINVAL", format!("nothing was done: {error}"))
@@ -73,7 +90,7 @@ impl Service {
         let kept = lock(&self.bookmark.0).take().filter(|it| it.of == of && it.offset <= offset);
         let mut reading = kept.unwrap_or_else(|| Reading {
             of,
-            masker: masking.vault().masker(),
+            masker: masking.vault().masker_for_file(path.as_ref()),
             fetched: 0,
             is_at_the_end: false,
             text: Vec::new(),

@@ -75,15 +75,16 @@ impl Service {
             args.iter().position(|arg| arg == "--").unwrap_or(args.len().saturating_sub(1));
         args.splice(operands..operands, ["--glob", NOT_THE_TRASH].map(str::to_owned));
         let args = &args[..];
-        let query = Query::parse(args);
-        let root =
-            reach_broker::normalize(&Path::new(cwd).join(args.last().map_or(".", String::as_str)));
+        let named = self.restored(args.last().map_or(".", String::as_str), str::to_owned)?;
+        let root = reach_broker::normalize(&Path::new(cwd).join(named));
         let root_text = root.to_string_lossy();
         if self.border.side(&root_text, tool, false)? == Side::Local {
-            return Ok(query
+            return Ok(Query::parse(args)
                 .and_then(|query| search_local_file(&query, &root))
                 .unwrap_or_else(failure));
         }
+        let args = &self.restored_in_a_search(args)?;
+        let query = Query::parse(args);
         std::thread::scope(|scope| {
             // Kimi asks about the root's surroundings next, if it has not yet.
             scope.spawn(|| self.look('s', &root_text, Cache::real_path));

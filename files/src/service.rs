@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::border::{Border, Side};
 use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
 use crate::error::{FileError, Result};
-use crate::masked::Bookmark;
+use crate::masked::{Bookmark, mask_whole_file};
 use crate::mcp::Servers;
 use crate::project::{SETTINGS_FILES, SKILL_FOLDERS};
 use crate::protocol::{Operation, Output, Request, Tool};
@@ -139,7 +139,10 @@ impl Service {
                     return self.read_masked_range(masking, path, (offset, count), cancel);
                 }
                 let (digest, bytes) = self.read(path, offset, count, is_for("Edit"), cancel)?;
-                return Ok((digest, if masking.is_some() { self.masked(bytes) } else { bytes }));
+                return Ok((
+                    digest,
+                    masking.map(|it| mask_whole_file(it, path, &bytes)).unwrap_or(bytes),
+                ));
             }
             Operation::Write { mode, expect } => {
                 let vault = self.executor.masking().map(Masking::vault_so_far);
@@ -152,7 +155,7 @@ impl Service {
             Operation::Remove => json!(self.remove(path)?),
             Operation::Spawn { program, args } => {
                 let Output { status, stdout, stderr, times } = match &**program {
-                    "rg" => self.ripgrep(&self.restored_in_a_search(args)?, path, tool, cancel)?,
+                    "rg" => self.ripgrep(args, path, tool, cancel)?,
                     "fd" => self.complete(args, cancel)?,
                     _ => {
                         let argv = [program].into_iter().chain(args).map(Into::into).collect();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::quote;
-use crate::syntax::{self, Command, Job, Kind, Operator, Part, Piece, Quoting, Word};
+use crate::syntax::{self, Command, Job, Kind, Operator, Part, Piece, Quoting, Redirect, Word};
 
 type Words = Vec<Vec<u8>>;
 
@@ -23,10 +23,8 @@ pub struct Spot {
     pub before: Vec<u8>,
     /// A word with an expansion is empty here.
     pub command: Words,
-    /// The words of the commands that get its command's output, by a pipe or a substitution.
+    /// The files that its command's output may go to, and the words of the commands that get it.
     pub readers: Words,
-    /// Where its command's output is redirected.
-    pub output_file: Option<Vec<u8>>,
     length: usize,
     quoting: Quoting,
 }
@@ -43,16 +41,20 @@ impl Spot {
         quote::within(self.quoting, bytes)
     }
 
-    /// If its word is the code of `sh -c`: that code, and where it is in it.
-    pub fn shell_code(&self) -> Option<(&[u8], Range<usize>)> {
+    /// If its word is the code of `sh -c`: what it is in that code.
+    pub fn in_shell_code(&self) -> Option<Self> {
         let Role::Argument(index) = self.role else { return None };
-        let [.., shell, option] = &self.command[..index] else { return None };
-        let name = shell.rsplit(|&byte| byte == b'/').next()?;
-        let is_code = matches!(name, b"sh" | b"bash" | b"dash")
-            && matches!(&option[..], [b'-', .., b'c'])
-            && !self.command[index].is_empty();
+        let (option, earlier) = self.command[..index].split_last()?;
+        let is_a_shell = |word: &Vec<u8>| {
+            matches!(word.rsplit(|&byte| byte == b'/').next(), Some(b"sh" | b"bash" | b"dash"))
+        };
+        if !earlier.iter().any(is_a_shell) || !matches!(&option[..], [b'-', .., b'c']) {
+            return None;
+        }
         let start = self.before.len();
-        is_code.then(|| (&self.command[index][..], start..start + self.length))
+        let mut inner = Self::find(&self.command[index], start..start + self.length)?;
+        inner.readers.extend_from_slice(&self.readers);
+        Some(inner)
     }
 }
 
@@ -70,19 +72,27 @@ fn words_of(command: &Command) -> Words {
     }
 }
 
+fn files_written_by(command: &Command) -> Words {
+    let writes =
+        |redirect: &&Redirect| matches!(redirect.operator, Operator::Overwrite | Operator::Append);
+    command.redirects.iter().filter(writes).filter_map(|it| it.target.literal()).collect()
+}
+
 impl Search<'_> {
     fn in_jobs(&self, jobs: &[Job], outer: &[Vec<u8>]) -> Option<Spot> {
         jobs.iter().flat_map(|job| &job.pipelines).find_map(|pipeline| {
             pipeline.commands.iter().enumerate().find_map(|(index, command)| {
-                let later = pipeline.commands[index + 1..].iter().flat_map(words_of);
+                let later = pipeline.commands[index + 1..].iter();
+                let later = later.flat_map(|it| [words_of(it), files_written_by(it)].concat());
                 self.in_command(command, &later.chain(outer.to_vec()).collect::<Words>())
             })
         })
     }
 
-    fn in_command(&self, command: &Command, readers: &[Vec<u8>]) -> Option<Spot> {
+    fn in_command<'c>(&'c self, command: &'c Command, readers: &[Vec<u8>]) -> Option<Spot> {
+        let readers = &[&files_written_by(command)[..], readers].concat();
         let in_word = |word, role| self.in_word(word, role, command, readers);
-        let in_values = |words| Self::first(words, |word| in_word(word, Role::Value));
+        let in_values = |words: &'c [Word]| words.iter().find_map(|it| in_word(it, Role::Value));
         let in_list = |jobs: &Vec<Job>| self.in_jobs(jobs, readers);
         let in_its_kind = match &command.kind {
             Kind::Simple { assignments, words } => in_values(assignments).or_else(|| {
@@ -105,10 +115,6 @@ impl Search<'_> {
                 _ => in_word(&redirect.target, Role::Value),
             })
         })
-    }
-
-    fn first<'w>(words: &'w [Word], find: impl Fn(&'w Word) -> Option<Spot>) -> Option<Spot> {
-        words.iter().find_map(find)
     }
 
     fn in_word(
@@ -136,16 +142,11 @@ impl Search<'_> {
             }
         }
         before.extend(text.get(..self.span.start - part.span.start)?);
-        let output = command
-            .redirects
-            .iter()
-            .find(|redirect| matches!(redirect.operator, Operator::Overwrite | Operator::Append));
         Some(Spot {
             role,
             before,
             command: words_of(command),
             readers: readers.to_vec(),
-            output_file: output.and_then(|redirect| redirect.target.literal()),
             length: self.span.len(),
             quoting: part.quoting,
         })

@@ -11,8 +11,10 @@ use tokens::{TOKENS, Token};
 
 /// No token, password or key is held back for longer.
 pub(crate) const LONGEST_SECRET: usize = 16 << 10;
+const LONG_RUN: usize = 512;
 /// How the names end whose values are masked wherever they are assigned, as in `env`'s output.
-const ASSIGNMENTS: [&str; 8] = [
+const ASSIGNMENTS: [&str; 9] = [
+    "_PASS=",
     "SECRET=",
     "TOKEN=",
     "PASSWORD=",
@@ -23,7 +25,9 @@ const ASSIGNMENTS: [&str; 8] = [
     "PRIVATE_KEY=",
 ];
 /// What examples and defaults use. Masking these wherever they turn up would garble everything.
-const STOCK_WORDS: [&str; 16] = [
+const STOCK_WORDS: [&str; 18] = [
+    "123456",
+    "12345678",
     "admin",
     "changeme",
     "default",
@@ -61,9 +65,17 @@ pub(crate) struct Findings {
     pub undecided: Option<usize>,
     /// Where the first anchor is that has to be looked at again with more text.
     pub unfinished: Option<usize>,
+    /// The end of a long run. To walk it again for each anchor in it would take quadratic time.
+    pub walked: usize,
 }
 
 impl Findings {
+    fn note_a_run(&mut self, run: Range<usize>) {
+        if run.len() > LONG_RUN {
+            self.walked = run.end;
+        }
+    }
+
     pub fn wait(&mut self, anchor: usize, secret: usize) {
         self.unfinished = Some(self.unfinished.map_or(anchor, |known| known.min(anchor)));
         self.undecided = Some(self.undecided.map_or(secret, |known| known.min(secret)));
@@ -123,15 +135,9 @@ pub(crate) fn is_a_stock_word(value: &[u8]) -> bool {
     STOCK_WORDS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(value))
 }
 
-/// The password in the first URL of `value`.
-pub(crate) fn password_in_url(value: &[u8]) -> Option<&[u8]> {
-    let (start, mut findings) = (memchr::memmem::find(value, b"://")?, Findings::default());
-    url_password(Text { bytes: value, is_whole: true }, start..start + 3, &mut findings);
-    findings.secrets.pop().map(|span| &value[span])
-}
-
 fn url_password(text: Text, anchor: Range<usize>, findings: &mut Findings) {
-    let is_in_authority = |byte: u8| byte > b' ' && !b"/\"`<>\\".contains(&byte);
+    let is_in_authority =
+        |byte| !matches!(byte, 0..=b' ' | b'/' | b'"' | b'`' | b'<' | b'>' | b'\\');
     let end = text.run_end(anchor.end, is_in_authority);
     let authority = &text.bytes[anchor.end..end];
     let start = memchr::memchr(b':', authority).map(|colon| anchor.end + colon + 1);
@@ -157,7 +163,7 @@ fn is_a_template(value: &[u8]) -> bool {
     let is_variable = |name: &[u8]| name.iter().all(|&it| it.is_ascii_uppercase() || it == b'_');
     let is_filler = value.iter().all(|byte| b"*xX.".contains(byte));
     match value {
-        [b'$' | b'#' | b'%', b'{' | b'(', ..] | [b'{' | b'[', ..] | b"%s" => true,
+        [b'$' | b'#' | b'%', b'{' | b'(', ..] | [b'{', .., b'}'] | [b'[', .., b']'] | b"%s" => true,
         [b'$', name @ ..] => is_variable(name),
         _ => is_filler,
     }
@@ -167,14 +173,16 @@ fn is_a_template(value: &[u8]) -> bool {
 fn assignment(text: Text, anchor: Range<usize>, findings: &mut Findings) {
     let is_quoted = matches!(text.bytes.get(anchor.end), Some(b'"' | b'\''));
     let start = anchor.end + usize::from(is_quoted);
-    let end = text.run_end(start, |byte| byte.is_ascii_alphanumeric() || b"_-+/=.".contains(&byte));
+    let end = text
+        .run_end(start, |byte| byte.is_ascii_graphic() && !b"\"'`\\&,;<>()[]{}".contains(&byte));
+    findings.note_a_run(start..end);
     if text.may_go_on_at(end) {
         return findings.wait(anchor.start, start);
     }
     let value = &text.bytes[start..end];
-    let is_whole_value = text.bytes.get(end).is_none_or(|it| *it <= b' ' || b"\"'\\".contains(it));
-    let is_path = value.starts_with(b"/") || value.starts_with(b".");
-    if value.len() >= 12 && is_whole_value && !is_path && has_letters_and_digits(value) {
+    let is_code = text.bytes.get(end).is_some_and(|byte| b"([{".contains(byte));
+    let refers_elsewhere = value.first().is_some_and(|byte| b"/.~$%".contains(byte));
+    if value.len() >= 12 && !is_code && !refers_elsewhere && has_letters_and_digits(value) {
         findings.secrets.push(start..end);
     }
 }
@@ -184,11 +192,10 @@ fn has_letters_and_digits(value: &[u8]) -> bool {
 }
 
 fn lookalike(text: Text, anchor: Range<usize>, findings: &mut Findings) {
-    let span = anchor.start..anchor.start + placeholder::LENGTH;
-    let end = text.run_end(anchor.end, |byte| placeholder::is_digit(&byte));
-    if end >= span.end {
-        findings.secrets.push(span);
-    } else if text.may_go_on_at(end) {
+    let end = text.run_end(anchor.end, |byte| byte.is_ascii_hexdigit());
+    if text.may_go_on_at(end) && end < anchor.start + placeholder::LENGTH {
         findings.wait(anchor.start, anchor.start);
+    } else if let Some(length) = placeholder::length_at(&text.bytes[anchor.start..]) {
+        findings.secrets.push(anchor.start..anchor.start + length);
     }
 }

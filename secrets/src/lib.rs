@@ -8,18 +8,20 @@
 //!
 //! Nothing here touches a file or a connection, and no secret is ever stored.
 
+mod env_file;
 mod formats;
 mod json;
 mod masker;
 mod placeholder;
 mod restore;
 mod scanner;
-mod surroundings;
+mod sighting;
 mod variables;
 mod vault;
 
+pub use env_file::in_env_file;
 pub use masker::Masker;
 pub use placeholder::PREFIX;
 pub use restore::CannotRestore;
-pub use variables::{Variable, in_env_file};
+pub use variables::Variable;
 pub use vault::Vault;

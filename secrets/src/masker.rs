@@ -1,17 +1,17 @@
 //! Masks a stream, and holds back only what may be the start of a secret.
 
-use std::sync::Arc;
-
 use crate::Vault;
 use crate::formats::Text;
-use crate::scanner::Scanner;
-use crate::surroundings::{REACH_BACK, Surroundings};
+use crate::restore::Reader;
+use crate::sighting::REACH_BACK;
 
 /// Enough to tell whether an anchor starts a word.
 const CONTEXT: usize = 24;
 
 pub struct Masker {
     vault: Vault,
+    /// The kind of file that the stream is, if it is one.
+    source: Option<Reader>,
     /// What is held back, after what may have to be looked at again.
     input: Vec<u8>,
     /// How much of `input` has been searched for good, and how much has been passed on.
@@ -23,8 +23,16 @@ pub struct Masker {
 }
 
 impl Masker {
-    pub(crate) fn new(vault: Vault) -> Self {
-        Self { vault, input: Vec::new(), searched: 0, passed: 0, output: Vec::new(), count: 0 }
+    pub(crate) fn new(vault: Vault, source: Option<Reader>) -> Self {
+        Self {
+            vault,
+            source,
+            input: Vec::new(),
+            searched: 0,
+            passed: 0,
+            output: Vec::new(),
+            count: 0,
+        }
     }
 
     /// Returns what can be passed on now.
@@ -38,13 +46,19 @@ impl Masker {
         self.advance(true)
     }
 
+    /// For a text that is all there.
+    pub fn finish(mut self, text: &[u8]) -> Vec<u8> {
+        self.input.extend_from_slice(text);
+        self.advance(true).to_vec()
+    }
+
     /// How many secrets have been replaced.
     pub fn count(&self) -> usize {
         self.count
     }
 
     fn advance(&mut self, is_whole: bool) -> &[u8] {
-        let scanner: Arc<Scanner> = self.vault.scanner();
+        let scanner = self.vault.scanner();
         let findings = scanner.scan(Text { bytes: &self.input, is_whole }, self.searched);
         let decided = findings.undecided.unwrap_or(self.input.len());
         self.output.drain(..self.output.len().saturating_sub(REACH_BACK));
@@ -54,8 +68,9 @@ impl Masker {
             let start = secret.start.max(self.passed);
             if start < secret.end {
                 self.output.extend_from_slice(&self.input[self.passed..start]);
-                let surroundings = Surroundings::after(&self.output);
-                self.output.extend(self.vault.keep(&self.input[start..secret.end], surroundings));
+                let name =
+                    self.vault.keep(&self.input[start..secret.end], &self.output, self.source);
+                self.output.extend(name);
                 (self.passed, self.count) = (secret.end, self.count + 1);
             }
         }

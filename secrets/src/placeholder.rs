@@ -19,13 +19,15 @@ pub(crate) fn of(key: &[u8], secret: &[u8]) -> Placeholder {
     std::array::from_fn(|index| text.as_bytes()[index])
 }
 
-pub(crate) fn is_digit(byte: &u8) -> bool {
-    matches!(byte, b'0'..=b'9' | b'a'..=b'f')
+/// How long the placeholder at the start of `text` is. One that was copied badly counts too, since
+/// writing it to a file would destroy the secret.
+pub(crate) fn length_at(text: &[u8]) -> Option<usize> {
+    let digits = text.strip_prefix(PREFIX.as_bytes())?.iter().take(DIGITS);
+    let count = digits.take_while(|byte| byte.is_ascii_hexdigit()).count();
+    (count >= DIGITS / 2).then_some(PREFIX.len() + count)
 }
 
 pub(crate) fn find_all(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let spans = memchr::memmem::find_iter(text, PREFIX).map(|start| start..start + LENGTH);
-    spans.filter(|span| {
-        text.get(span.clone()).is_some_and(|found| found[PREFIX.len()..].iter().all(is_digit))
-    })
+    let starts = memchr::memmem::find_iter(text, PREFIX);
+    starts.filter_map(|start| Some(start..start + length_at(&text[start..])?))
 }

@@ -20,7 +20,14 @@ enum Meaning {
 pub(crate) struct Scanner {
     /// Sorted. Each has at least three bytes.
     anchors: Vec<(Vec<u8>, Meaning)>,
+    heads: Vec<u32>,
     sieve: Sieve,
+}
+
+/// The first three bytes, as a number that sorts as they do.
+fn head(bytes: &[u8], padding: u8) -> u32 {
+    let byte = |index| bytes.get(index).copied().unwrap_or(padding);
+    u32::from_be_bytes([0, byte(0), byte(1), byte(2)])
 }
 
 /// A set that may also claim to hold what it does not.
@@ -56,7 +63,8 @@ impl Scanner {
                 _ => {}
             }
         }
-        Self { anchors: anchors.into_iter().collect(), sieve }
+        let heads = anchors.keys().map(|anchor| head(anchor, 0)).collect();
+        Self { anchors: anchors.into_iter().collect(), heads, sieve }
     }
 
     /// Anchors before `from` have been dealt with. The secrets come in order, the longer first.
@@ -77,10 +85,10 @@ impl Scanner {
     #[cold]
     fn examine(&self, text: Text, start: usize, findings: &mut Findings) {
         let rest = &text.bytes[start..];
-        let head = &rest[..rest.len().min(3)];
-        let first = self.anchors.partition_point(|(anchor, _)| anchor.as_slice() < head);
-        let alike = self.anchors[first..].iter().take_while(|(anchor, _)| anchor.starts_with(head));
-        for (anchor, meaning) in alike {
+        let [least, most] = [0, u8::MAX].map(|padding| head(rest, padding));
+        let first = self.heads.partition_point(|head| *head < least);
+        let count = self.heads[first..].iter().take_while(|head| **head <= most).count();
+        for (anchor, meaning) in &self.anchors[first..first + count] {
             let span = start..start + anchor.len();
             match *meaning {
                 _ if !rest.starts_with(anchor) => {
@@ -88,6 +96,7 @@ impl Scanner {
                         findings.wait(start, meaning.start_in_a_cut_anchor(text.bytes, start));
                     }
                 }
+                Meaning::Format(_) if start < findings.walked => {}
                 Meaning::Format(format) => format.examine(text, span, findings),
                 Meaning::Known(offset) => findings.secrets.push(start + offset..span.end),
             }

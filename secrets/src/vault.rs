@@ -1,18 +1,22 @@
 //! What one launch knows of secrets.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::placeholder::{self, Placeholder};
+use crate::restore::{Reader, awaits_a_url_password, is_a_word};
 use crate::scanner::Scanner;
-use crate::surroundings::Surroundings;
+use crate::sighting::Sighting;
 use crate::variables::Known;
-use crate::{Masker, Variable};
+use crate::{Masker, Variable, in_env_file};
 
 /// Output may hold any number of tokens. The latest of this many bytes can always be turned back.
 const REMEMBERED_BYTES: usize = 4 << 20;
 /// What remembering a secret costs beside its bytes, roughly.
-const OVERHEAD: usize = 128;
+const OVERHEAD: usize = 256;
+/// The latest of this many are kept for each secret.
+const MOST_SIGHTINGS: usize = 64;
 
 /// A clone is the same vault.
 #[derive(Clone)]
@@ -21,11 +25,25 @@ pub struct Vault {
     state: Arc<Mutex<State>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Secret {
+    /// What the placeholder has replaced.
     pub bytes: Vec<u8>,
-    /// Where these very bytes have stood, and so may stand again.
-    pub seen_in: Vec<Surroundings>,
+    /// What those mean, if they hold escapes.
+    unescaped: Option<Vec<u8>>,
+    pub sightings: Vec<Sighting>,
+}
+
+impl Secret {
+    pub fn value(&self) -> &[u8] {
+        self.unescaped.as_ref().unwrap_or(&self.bytes)
+    }
+
+    fn note(&mut self, sighting: Sighting) {
+        self.sightings.retain(|earlier| *earlier != sighting);
+        self.sightings.insert(0, sighting);
+        self.sightings.truncate(MOST_SIGHTINGS);
+    }
 }
 
 type Secrets = HashMap<Placeholder, Secret>;
@@ -64,28 +82,39 @@ impl Vault {
         let mut state = self.state();
         let mut is_news = false;
         for known in variables.iter().flat_map(Variable::known) {
-            let bytes = known.text[known.secret_from..].to_vec();
-            if state.known.insert(known) {
-                let name = placeholder::of(&self.key, &bytes);
-                let seen_in = state.find(&name).map(|it| it.seen_in.clone()).unwrap_or_default();
-                state.taught.insert(name, Secret { bytes, seen_in });
-                is_news = true;
+            if state.known.contains(&known) {
+                continue;
             }
+            let bytes = known.text[known.secret_from..].to_vec();
+            let name = placeholder::of(&self.key, &bytes);
+            let before = state.find(&name).cloned().unwrap_or_default();
+            let unescaped = known.unescaped.clone().or(before.unescaped);
+            state.taught.insert(name, Secret { bytes, unescaped, ..before });
+            is_news |= state.known.insert(known);
         }
         if is_news {
             state.scanner = Arc::new(Scanner::new(&state.known));
         }
     }
 
+    /// Also notes how the file spells each secret, so that it can be written again as it is.
+    pub fn learn_env_file(&self, text: &[u8]) {
+        self.learn(&in_env_file(text));
+        Masker::new(self.clone(), Some(Reader::Shell)).finish(text);
+    }
+
+    /// For a command's output.
     pub fn masker(&self) -> Masker {
-        Masker::new(self.clone())
+        Masker::new(self.clone(), None)
+    }
+
+    /// What this makes of a file, [`Self::restore_in_file`] turns back exactly.
+    pub fn masker_for_file(&self, path: &Path) -> Masker {
+        Masker::new(self.clone(), Some(Reader::of_file(path)))
     }
 
     pub fn mask(&self, text: &[u8]) -> Vec<u8> {
-        let mut masker = self.masker();
-        let mut masked = masker.push(text).to_vec();
-        masked.extend_from_slice(masker.flush());
-        masked
+        self.masker().finish(text)
     }
 
     pub fn mask_text(&self, text: &str) -> String {
@@ -107,12 +136,22 @@ impl Vault {
         self.state().scanner.clone()
     }
 
-    pub(crate) fn keep(&self, bytes: &[u8], surroundings: Surroundings) -> Placeholder {
+    /// `before` is the masked text that leads up to `bytes`.
+    pub(crate) fn keep(&self, bytes: &[u8], before: &[u8], source: Option<Reader>) -> Placeholder {
         let name = placeholder::of(&self.key, bytes);
         let mut state = self.state();
+        // Output that was masked once may be printed again, from Kimi's own files.
+        if let (None, Ok(already)) = (source, bytes.try_into())
+            && state.find(&already).is_some()
+        {
+            return already;
+        }
         let secret = state.remember(name, bytes);
-        if !secret.seen_in.contains(&surroundings) {
-            secret.seen_in.push(surroundings);
+        if !is_a_word(bytes) {
+            secret.note(Sighting::after(before, source));
+            if awaits_a_url_password(before) && secret.unescaped.is_none() {
+                secret.unescaped = Some(percent_encoding::percent_decode(bytes).collect());
+            }
         }
         name
     }
@@ -128,7 +167,7 @@ impl State {
     }
 
     fn remember(&mut self, name: Placeholder, bytes: &[u8]) -> &mut Secret {
-        let new = || Secret { bytes: bytes.to_vec(), seen_in: Vec::new() };
+        let new = || Secret { bytes: bytes.to_vec(), ..Secret::default() };
         if self.taught.contains_key(&name) {
             return self.taught.entry(name).or_insert_with(new);
         }

@@ -162,8 +162,11 @@ for_each!(the_file_tools_never_destroy_a_secret: v0_42 = "0.42.0", v2_1 = "2.1.0
 fn without_a_target_the_file_tools_are_masked_too() {
     let (user, token) = (user().with_kimi("2.1.0"), token());
     user.write("project/notes.txt", &token);
-    user.turn(&MASK, vec![Call::new("Read", json!({ "path": "notes.txt" }))])
-        .results_have(&[PREFIX]);
+    let wide: Vec<_> =
+        format!("\u{feff}{token}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(user.project.join("wide.txt"), wide).unwrap();
+    let read = |path| Call::new("Read", json!({ "path": path }));
+    user.turn(&MASK, vec![read("notes.txt"), read("wide.txt")]).results_have(&[PREFIX, PREFIX]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 
+use reach_guard::UNARMED;
 use reach_transport::{Facts, Route};
 
 use super::*;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use reach_base::text::{last_line, one_line};
-use reach_secrets::{Variable, Vault, in_env_file};
+use reach_secrets::{Variable, Vault};
 use reach_transport::{Job, lock, random_token};
 
 use crate::{Machine, hinted};
@@ -103,7 +103,7 @@ impl Lookout {
             match kind {
                 b'v' => variables.extend(content.split(|&byte| byte == 0).filter_map(variable)),
                 b'f' => {
-                    variables.extend(in_env_file(content));
+                    self.vault.learn_env_file(content);
                     state.files.insert(path.to_owned());
                 }
                 _ if state.unreadable.insert(path.to_owned()) => {

@@ -16,7 +16,7 @@ show() {
 }
 
 show_folder() {
-  for file in "$1"/.env "$1"/.env.* "$1"/.envrc "$1"/*.env; do show "$file"; done
+  for file in "$1"/.env* "$1"/*.env "$1"/*/.env; do show "$file"; done
 }
 
 if [ "$reach_mode" = again ]; then
@@ -32,5 +32,5 @@ command -v find >/dev/null || { echo 'it has no find' >&2 && exit 1; }
 show_folder "${1%/}"
 find "$1" -mindepth 1 -maxdepth 6 \
   \( -name node_modules -o -name .git -o -name .reach-trash -o -name site-packages -o -path /proc -o -path /sys \) -prune -o \
-  \( -name .env -o -name '.env.*' -o -name .envrc -o -name '*.env' \) -print 2>/dev/null |
+  \( -name '.env*' -o -name '*.env' \) -print 2>/dev/null |
   while IFS= read -r file; do show "$file"; done

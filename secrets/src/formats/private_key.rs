@@ -3,9 +3,11 @@
 
 use std::ops::Range;
 
+use memchr::memmem::find;
+
 use super::{Findings, LONGEST_SECRET, Text};
 
-const END: &[u8] = b"-----END";
+const FOOTERS: [&[u8]; 2] = [b"-----END", b"Private-MAC"];
 const SHORTEST_FULL_LINE: usize = 32;
 /// Room for the headers of an encrypted key, or a long file name. After that it was only a mention.
 const WIDEST_GAP: usize = 512;
@@ -16,29 +18,30 @@ pub(super) fn pem(text: Text, begin: Range<usize>, findings: &mut Findings) {
     let end = text.run_end(begin.end, is_in_label);
     if text.may_go_on_at(end) {
         findings.wait(begin.start, end);
-    } else if memchr::memmem::find(&text.bytes[begin.end..end], b"PRIVATE KEY").is_some() {
+    } else if find(&text.bytes[begin.end..end], b"PRIVATE KEY").is_some() {
         body(text, begin.start..end, findings);
     }
 }
 
 pub(super) fn body(text: Text, header: Range<usize>, findings: &mut Findings) {
+    let bytes = text.bytes;
+    let is_in_a_diff = matches!(&bytes[..header.start], [b'+'] | [.., b'\n', b'+' | b'-' | b' ']);
     let (mut at, mut last_line_end) = (header.end, None);
     while at - last_line_end.unwrap_or(header.end) < WIDEST_GAP && at - header.end < LONGEST_SECRET
     {
-        let rest = &text.bytes[at.min(text.bytes.len())..];
-        if rest.starts_with(END) || rest.is_empty() && text.is_whole {
+        let rest = &bytes[at..];
+        let is_over = rest.starts_with(FOOTERS[0]) || rest.starts_with(b"-----BEGIN");
+        if is_over || rest.is_empty() && text.is_whole {
             return;
         }
-        let end = base64_end(text.bytes, at);
-        if text.may_go_on_at(end) || text.may_go_on_at(end + 1) && text.bytes[end] == b'\\' {
-            return findings.wait(header.start, at.min(text.bytes.len()));
+        let is_a_diffs_mark = is_in_a_diff && rest.starts_with(b"+") && bytes[at - 1] == b'\n';
+        let end = if is_a_diffs_mark { at } else { base64_end(bytes, at) };
+        let next = if end == at { at + filler_length(rest) } else { end };
+        // A backslash may turn out to be that of `\/`.
+        if text.may_go_on_at(next) || text.may_go_on_at(next + 1) && bytes[next] == b'\\' {
+            return findings.wait(header.start, if end == at { next.min(bytes.len()) } else { at });
         }
-        if end == at {
-            // The letter of `\n` is no part of the next line.
-            at += if rest.starts_with(b"\\") { 2 } else { 1 };
-            continue;
-        }
-        match is_a_line(text, at..end, last_line_end.is_some()) {
+        match is_a_line(text, at..end, last_line_end) {
             None => return findings.wait(header.start, at),
             Some(true) => {
                 findings.secrets.push(at..end);
@@ -46,7 +49,17 @@ pub(super) fn body(text: Text, header: Range<usize>, findings: &mut Findings) {
             }
             Some(false) => {}
         }
-        at = end;
+        at = next.min(bytes.len());
+    }
+}
+
+/// Of what is not base64. The letter that ends `\n` or a colour is no part of the next line.
+fn filler_length(text: &[u8]) -> usize {
+    let run = |from, signs: &[u8]| text[from..].iter().take_while(|it| signs.contains(it)).count();
+    match text {
+        [b'\\', ..] => run(0, b"\\") + 1,
+        [0x1b, b'[', ..] => 2 + run(2, b"0123456789;") + 1,
+        _ => 1,
     }
 }
 
@@ -54,7 +67,7 @@ pub(super) fn body(text: Text, header: Range<usize>, findings: &mut Findings) {
 fn base64_end(bytes: &[u8], mut at: usize) -> usize {
     let limit = at + LONGEST_SECRET;
     while at < limit {
-        match bytes.get(at..).unwrap_or_default() {
+        match &bytes[at..] {
             [b'\\', b'/', ..] => at += 2,
             [byte, ..] if byte.is_ascii_alphanumeric() || b"+/=".contains(byte) => at += 1,
             _ => break,
@@ -64,26 +77,26 @@ fn base64_end(bytes: &[u8], mut at: usize) -> usize {
 }
 
 /// Whether a run of base64 is a line of the key. `None` if that takes more text.
-fn is_a_line(text: Text, run: Range<usize>, follows_a_line: bool) -> Option<bool> {
+fn is_a_line(text: Text, run: Range<usize>, last_line_end: Option<usize>) -> Option<bool> {
     let after = &text.bytes[run.end..];
-    let ends_its_line = after.first().is_none_or(|byte| b"\r\n\\\"' \x1b".contains(byte));
-    if !ends_its_line || run.len() >= SHORTEST_FULL_LINE {
-        return Some(ends_its_line);
-    } else if !follows_a_line && run.len() < SHORTEST_FULL_LINE / 2 {
-        return Some(false);
+    if run.len() >= SHORTEST_FULL_LINE {
+        let is_a_path_or_a_name = after.first().is_some_and(|byte| b".:_(".contains(byte));
+        return Some(!is_a_path_or_a_name);
     }
-    // The last line is shorter, and is known by what follows: the footer, or nothing.
-    let (next_line, may_have_a_prefix) = match after {
-        [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] => (rest, true),
-        [b'\\', b'r', b'\\', b'n', rest @ ..] | [b'\\', b'n', rest @ ..] | [b' ', rest @ ..] => {
-            (rest, false)
-        }
-        _ if text.may_go_on_at(run.end + 3) => return None,
-        _ => return Some(after.is_empty()),
+    // The last line is shorter. It ends as the one before does, and the footer comes soon.
+    let is_a_mark = matches!(&text.bytes[run.clone()], b"" | b"+");
+    let may_be_last = match last_line_end {
+        Some(end) => !is_a_mark && after.first().is_none_or(|it| *it == text.bytes[end]),
+        None => run.len() >= SHORTEST_FULL_LINE / 2,
     };
-    let window = if may_have_a_prefix { WIDEST_GAP } else { END.len() };
-    let line = next_line[..next_line.len().min(window)].split(|&byte| byte == b'\n').next()?;
-    let is_last = memchr::memmem::find(line, END).is_some() || line.starts_with(b"Private-MAC");
-    let is_cut_short = line.len() == next_line.len() && line.len() < window && !text.is_whole;
-    (is_last || !is_cut_short).then_some(is_last)
+    if !may_be_last || after.is_empty() {
+        return Some(may_be_last);
+    }
+    // The rest of its line, perhaps PGP's checksum, and the footer's line.
+    let window = &after[..after.len().min(WIDEST_GAP)];
+    let third_break = memchr::memchr_iter(b'\n', window).nth(2);
+    let near = &window[..third_break.unwrap_or(window.len())];
+    let has_a_footer = FOOTERS.iter().any(|footer| find(near, footer).is_some());
+    let is_cut_short = near.len() == after.len() && !text.is_whole;
+    (has_a_footer || !is_cut_short).then_some(has_a_footer)
 }

@@ -92,6 +92,7 @@ impl Token {
         }
         let belongs = |byte: u8| byte.is_ascii_alphanumeric() || self.signs.contains(&byte);
         let end = text.run_end(prefix.end, belongs);
+        findings.note_a_run(prefix.end..end);
         if text.may_go_on_at(end) {
             return findings.wait(prefix.start, prefix.start);
         }

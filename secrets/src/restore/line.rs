@@ -2,38 +2,24 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
+use reach_base::shell::is_variable_name;
 use reach_guard::spot::{Role, Spot};
 
+use super::spelling::{has_any, is_a_word};
 use super::{CannotRestore, Reader, name};
 use crate::Vault;
 use crate::vault::Secret;
 
-const PATTERN_TOOLS: [&str; 9] = ["sed", "awk", "gawk", "mawk", "perl", "ed", "ex", "vi", "vim"];
+const TERSE_LANGUAGES: [&str; 8] = ["awk", "gawk", "mawk", "perl", "ed", "ex", "vi", "vim"];
 const SEARCHERS: [&str; 3] = ["grep", "egrep", "rg"];
 /// They take their plain arguments for code.
 const EVALUATORS: [&str; 8] = ["eval", "ssh", "watch", "trap", "sqlite3", "jq", "yq", "tmux"];
 /// With or without a version. They take their input for code.
+#[rustfmt::skip]
 const INTERPRETERS: [&str; 18] = [
-    "sh",
-    "bash",
-    "dash",
-    "zsh",
-    "ksh",
-    "source",
-    ".",
-    "xargs",
-    "python",
-    "node",
-    "ruby",
-    "php",
-    "psql",
-    "mysql",
-    "mariadb",
-    "mongosh",
-    "redis-cli",
-    "su",
+    "sh", "bash", "dash", "zsh", "ksh", "source", ".", "xargs", "su",
+    "python", "node", "ruby", "php", "psql", "mysql", "mariadb", "mongosh", "redis-cli",
 ];
 const CODE_OPTIONS: [&str; 8] =
     ["-c", "-lc", "-ec", "-e", "-r", "--eval", "--command", "--execute"];
@@ -42,7 +28,7 @@ impl Vault {
     /// `shell` is the name of the one that will run the line.
     pub fn restore_in_line(&self, line: &[u8], shell: &str) -> Result<Vec<u8>, CannotRestore> {
         self.replace_each(line, |secret, span| {
-            if secret.is_a_word() {
+            if is_a_word(&secret.bytes) {
                 return Ok(secret.bytes.clone());
             }
             let spelled = Spot::find(line, span.clone()).and_then(|it| spell(secret, &it, shell));
@@ -52,69 +38,81 @@ impl Vault {
 }
 
 fn spell(secret: &Secret, spot: &Spot, shell: &str) -> Option<Vec<u8>> {
-    // The code of `sh -c` is a line of its own.
-    if let Some((code, span)) = spot.shell_code() {
-        let inner = spell(secret, &Spot::find(code, span)?, "sh")?;
-        return Some(spot.quote(&inner));
+    if let Some(inner) = spot.in_shell_code() {
+        return Some(spot.quote(&spell(secret, &inner, "sh")?));
     }
-    if is_changed_by_printing(secret, spot, shell) {
-        return None;
-    }
-    Some(spot.quote(&secret.spelling(&spot.before, reader(spot))?))
-}
-
-fn reader(spot: &Spot) -> Reader {
-    let words_before = match spot.role {
-        Role::Value => return Reader::Anyone,
-        Role::Argument(index) => &spot.command[..index],
-        Role::Input => &spot.command[..],
+    let spelled = match (spot.role, spot.command.first().map(Vec::as_slice)) {
+        (Role::Value, _) => secret.spelling(&[], Reader::Anyone)?,
+        (Role::Input, _) => secret.spelling(&spot.before, reader_of_input(spot))?,
+        (Role::Argument(index), Some(b"echo" | b"printf")) => printed(secret, spot, index, shell)?,
+        (Role::Argument(index), _) => {
+            secret.spelling(&spot.before, reader_of_an_argument(spot, &spot.command[..index]))?
+        }
     };
-    let gets_input = if spot.role == Role::Input { &spot.command[..] } else { &[] };
-    let takes_input_for_code =
-        |word: &Vec<u8>| is_among(word, &INTERPRETERS) || is_among(word, &EVALUATORS);
-    let is_a_variable = spot
-        .before
-        .split_last()
-        .is_some_and(|(sign, name)| *sign == b'=' && reach_base::shell::is_variable_name(name));
-    let names = |programs: &[&str]| words_before.iter().any(|word| is_among(word, programs));
-    let is_printed = names(&["echo", "printf"]);
-    let follows_a_code_option = !is_printed
-        && !is_a_variable
-        && !names(&SEARCHERS)
-        && words_before.last().is_some_and(|word| is_among(word, &CODE_OPTIONS));
-    let is_a_regex = names(&SEARCHERS)
-        && spot.role != Role::Input
-        && !spot.command.iter().any(|word| word.starts_with(b"-") && word.contains(&b'F'));
-    if names(&PATTERN_TOOLS) && spot.role != Role::Input || names(&["ed", "ex"]) {
-        Reader::Script
-    } else if is_a_regex {
-        Reader::Regex
-    } else if follows_a_code_option
-        || names(&EVALUATORS)
-        || gets_input.iter().chain(&spot.readers).any(takes_input_for_code)
-    {
-        Reader::Code
-    } else {
-        let file = spot.output_file.as_deref().map(OsStr::from_bytes);
-        let is_content = is_printed && !spot.before.is_empty() || spot.role == Role::Input;
-        file.filter(|_| is_content).map_or(Reader::Anyone, |it| Reader::of_file(Path::new(it)))
+    Some(spot.quote(&spelled))
+}
+
+/// For an argument of `echo` or `printf`.
+fn printed(secret: &Secret, spot: &Spot, index: usize, shell: &str) -> Option<Vec<u8>> {
+    let (program, earlier) = spot.command[..index].split_first()?;
+    let options = earlier.iter().take_while(|word| word.starts_with(b"-")).count();
+    let reads_escapes = shell != "bash" || earlier[..options].iter().any(|it| it.contains(&b'e'));
+    // What is printed before this word, and the signs that would not be printed as they are.
+    let (lead, special): (Vec<u8>, &[u8]) = match (&program[..], &earlier[options..]) {
+        (b"echo", words) => {
+            let lead = words.iter().flat_map(|word| [word, &b" "[..]].concat()).collect();
+            (lead, if reads_escapes { b"\\" } else { b"" })
+        }
+        (_, []) => (Vec::new(), b"%\\"),
+        (_, [format, others @ ..]) => {
+            let lead = format.split(|&byte| byte == b'%').take(others.len() + 1);
+            (lead.collect::<Vec<_>>().concat(), b"")
+        }
+    };
+    let before = [&lead[..], &spot.before].concat();
+    let reader = match reader_of_output(&spot.readers) {
+        // By itself, it is the file's whole content.
+        Reader::Shell | Reader::LikeJson | Reader::Yaml if before.is_empty() => Reader::Anyone,
+        reader => reader,
+    };
+    secret.spelling(&before, reader).filter(|spelled| !has_any(spelled, special))
+}
+
+fn reader_of_input(spot: &Spot) -> Reader {
+    match has(&spot.command, &TERSE_LANGUAGES) {
+        true => Reader::Terse,
+        false => reader_of_output(&[&spot.command[..], &spot.readers].concat()),
     }
 }
 
-/// `printf` reads escapes in its format, and so do `echo -e` and the `echo` of most shells but bash.
-fn is_changed_by_printing(secret: &Secret, spot: &Spot, shell: &str) -> bool {
-    let Role::Argument(index) = spot.role else { return false };
-    let is_an_option = |word: &Vec<u8>| word.starts_with(b"-");
-    match spot.command[..index].split_first() {
-        Some((program, options)) if program == b"printf" && options.iter().all(is_an_option) => {
-            secret.has_any(b"%\\")
-        }
-        Some((program, rest)) if program == b"echo" => {
-            let has_e = rest.iter().any(|word| is_an_option(word) && word.contains(&b'e'));
-            (shell != "bash" || has_e) && secret.has_any(b"\\")
-        }
-        _ => false,
+/// `words` name the programs and the files that a text goes to.
+fn reader_of_output(words: &[Vec<u8>]) -> Reader {
+    if has(words, &INTERPRETERS) || has(words, &EVALUATORS) {
+        return Reader::Code;
     }
+    let mut files = words.iter().map(|word| Reader::of_file(OsStr::from_bytes(word).as_ref()));
+    files.find(|reader| *reader != Reader::Anyone).unwrap_or(Reader::Anyone)
+}
+
+/// `earlier` are the words before it.
+fn reader_of_an_argument(spot: &Spot, earlier: &[Vec<u8>]) -> Reader {
+    let is_a_variable = spot.before.strip_suffix(b"=").is_some_and(is_variable_name);
+    let is_literal_search =
+        spot.command.iter().any(|it| it.starts_with(b"-") && it.contains(&b'F'));
+    match earlier {
+        [.., option, _] if option == b"--arg" => Reader::Anyone,
+        _ if has(earlier, &["sed"]) => Reader::Sed,
+        _ if has(earlier, &TERSE_LANGUAGES) => Reader::Terse,
+        _ if has(earlier, &SEARCHERS) && is_literal_search => Reader::Anyone,
+        _ if has(earlier, &SEARCHERS) => Reader::Regex,
+        _ if has(earlier, &EVALUATORS) => Reader::Code,
+        [.., last] if is_among(last, &CODE_OPTIONS) && !is_a_variable => Reader::Code,
+        _ => Reader::Anyone,
+    }
+}
+
+fn has(words: &[Vec<u8>], programs: &[&str]) -> bool {
+    words.iter().any(|word| is_among(word, programs))
 }
 
 fn is_among(word: &[u8], programs: &[&str]) -> bool {

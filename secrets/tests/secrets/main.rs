@@ -3,7 +3,7 @@
 mod masking;
 mod restoring;
 
-use reach_secrets::{PREFIX, Vault, in_env_file};
+use reach_secrets::{PREFIX, Vault};
 
 /// Letters and digits that look random.
 fn noise(length: usize) -> String {
@@ -13,7 +13,7 @@ fn noise(length: usize) -> String {
 
 fn vault_of(env_file: &str) -> Vault {
     let vault = Vault::new(b"key");
-    vault.learn(&in_env_file(env_file.as_bytes()));
+    vault.learn_env_file(env_file.as_bytes());
     vault
 }
 

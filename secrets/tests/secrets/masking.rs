@@ -9,7 +9,12 @@ const ENV_FILE: &str = "\u{feff}DB_PASSWORD=hunter2x\r\nexport API_TOKEN = \"wit
     DATABASE_URL=mysql://app:p%40ss-word@db/app\nSIGNING_KEY=\"first-line-of-it\nsecond-line-of-it\"\n\
     BROKEN_KEY=\"never-closed\nLAST_SECRET=\"after-the-broken\"\nSALT=bare-value # a comment\n\
     HOST=db.internal\nTOKEN_URL=https://id.internal\nUSE_AUTH=true\nTLS_KEY=/etc/tls/a.pem\nMAX_TOKENS=100000\n\
-    NEXT_PUBLIC_KEY=shown-to-all\nALIAS_SECRET=${DB_PASSWORD}\nEMPTY_SECRET=\nAUTHOR=someone-else";
+    NEXT_PUBLIC_KEY=shown-to-all\nALIAS_SECRET=${DB_PASSWORD}\nEMPTY_SECRET=\nAUTHOR=someone-else\n\
+    SLASHED_URL=postgres://app:Aq8/xT4@db/app\nJDBC=jdbc:pg://db/app?user=a&password=in-a-query\n\
+    CONN=Server=db;User Id=sa;Password=in-a-list;\nDBPASS=run-together\nDB_PASSWORD2=numbered-1\n\
+    privateKey=Camel-case\nREDIS_PASSWORD=${REDIS_PASSWORD:-a-default}\nexport K_PASS=semi-colon;\n\
+    export I_TOKEN=first-of-2 J_TOKEN=second-of-2\nE_SECRET=caf\u{e9}-noir\nCACHE_KEY=session\n\
+    SALT_ROUNDS=10\nSSH_KEY=/Users/me/.ssh/id";
 
 fn key(label: &str, line_break: &str) -> String {
     let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} {label}-----"));
@@ -33,9 +38,26 @@ fn cases() -> Vec<(String, String)> {
         (format!("xoxb-1234567890-{}", noise(24)), "#".into()),
         (format!("https://x:{github}@host/"), "https://x:#@host/".into()),
         (format!("OTHER_API_KEY=\"{}\"\n", noise(40)), "OTHER_API_KEY=\"#\"\n".into()),
+        (
+            format!("@@\n+{}", key("PRIVATE KEY", "\n+")),
+            format!("@@\n+{}", outline_of_key("PRIVATE KEY", "\n+")),
+        ),
+        (key("PRIVATE KEY", ""), outline_of_key("PRIVATE KEY", "").replace("###", "#")),
         (format!("REACH_SECRET_{}", "0".repeat(12)), "#".into()),
     ];
-    for line_break in ["\n", "\r\n", "\\n", " ", "\n    ", "\n    12\t", "\nkeys/a.pem:3:"] {
+    for line_break in [
+        "\n",
+        "\r\n",
+        "\\n",
+        " ",
+        "\n    ",
+        "\n    12\t",
+        "\nkeys/a.pem:3:",
+        "^M$\n",
+        "\\\\n",
+        "\"\n\"",
+        "\x1b[m\n\x1b[32m+\x1b[m\x1b[32m",
+    ] {
         for label in ["RSA PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
             cases.push((key(label, line_break), outline_of_key(label, line_break)));
         }
@@ -50,6 +72,9 @@ fn cases() -> Vec<(String, String)> {
         (r"it's long 'it'\''s long'", "# '#'"),
         ("retired-value p@ss-word p%40ss-word bare-value", "# # # #"),
         ("first-line-of-it\nsecond-line-of-it\nafter-the-broken", "#\n#\n#"),
+        ("Aq8/xT4 in-a-query in-a-list run-together numbered-1 Camel-case", "# # # # # #"),
+        (r"a-default semi-colon first-of-2 second-of-2 caf\u00e9-noir", "# # # # #"),
+        ("?API_KEY=Qq8!T4mP1wf99&x=1 [NEW_PASS=Rq8xT4mP1wf99]", "?API_KEY=#&x=1 [NEW_PASS=#]"),
         ("PIN_PASS=4711 port 4711", "PIN_PASS=# port 4711"),
         ("POSTGRES_PASSWORD=postgres postgres", "POSTGRES_PASSWORD=# postgres"),
     ];
@@ -61,9 +86,9 @@ fn cases() -> Vec<(String, String)> {
 fn secrets_become_placeholders_and_the_rest_stays() {
     let vault = vault_of(ENV_FILE);
     for (text, left) in cases() {
-        let masked = vault.mask_text(&text);
-        assert_eq!(outline(&masked), left);
-        assert_eq!(vault.restore_in_file("a.json".as_ref(), masked.as_bytes()), Ok(text.into()));
+        assert_eq!(outline(&vault.mask_text(&text)), left);
+        let masked = vault.masker_for_file("a.json".as_ref()).finish(text.as_bytes());
+        assert_eq!(vault.restore_in_file("a.json".as_ref(), &masked), Ok(text.into()));
     }
 }
 
@@ -80,6 +105,7 @@ fn what_only_resembles_a_secret_passes() {
     ];
     let written_out = [
         "db.internal https://id.internal USE_AUTH=true /etc/tls/a.pem 100000 shown-to-all someone-else",
+        "session_id SALT_ROUNDS=10 /Users/me/.ssh/id",
         "${DB_PASSWORD} EMPTY_SECRET= API_TOKEN=$(cat file) SECRET_KEY=os.environ['X1234567890']",
         "e1c9d74a0b2f4c6d8e9f0a1b2c3d4e5f60718293 550e8400-e29b-41d4-a716-446655440000",
         "http://localhost:3000/@user http://host:80?mail=a@b ssh://git@host:22/a http://[::1]:80/",
@@ -131,7 +157,7 @@ fn a_secret_is_caught_wherever_a_read_ends() {
 }
 
 fn in_pieces(vault: &Vault, text: &[u8], size: usize) -> Vec<u8> {
-    let mut masker = vault.masker();
+    let mut masker = vault.masker_for_file("a.env".as_ref());
     let mut masked: Vec<_> = text.chunks(size).flat_map(|it| masker.push(it).to_vec()).collect();
     masked.extend(masker.flush());
     masked
@@ -144,7 +170,16 @@ fn of_very_many_tokens_the_latest_can_be_turned_back() {
     let mask = |number| vault.mask(format!("ghp_A{number:035}").as_bytes());
     let all: Vec<_> = (0..60_000).map(mask).collect();
     let restores = |masked: &[u8]| vault.restore_in_file("a".as_ref(), masked).is_ok();
-    assert!(!restores(&all[0]) && restores(&all[40_000]) && restores(&known));
+    assert!(!restores(&all[0]) && restores(&all[50_000]) && restores(&known));
+}
+
+#[test]
+fn a_placeholder_in_output_stays_but_one_in_a_file_survives_an_edit() {
+    let vault = vault_of("A_SECRET=some-value");
+    let placeholder = vault.mask(b"some-value");
+    assert_eq!(vault.mask(&placeholder), placeholder);
+    let read = vault.masker_for_file("notes".as_ref()).finish(&placeholder);
+    assert_eq!(vault.restore_in_file("notes".as_ref(), &read), Ok(placeholder));
 }
 
 proptest! {

@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use reach_secrets::{CannotRestore, Variable, Vault};
+use reach_secrets::{CannotRestore, PREFIX, Variable, Vault};
 use serde_json::{Value, json};
 
 use crate::vault_of;
@@ -34,6 +34,8 @@ fn a_program_gets_the_very_value_however_the_line_quotes_it() {
         "for v in @; do printf %s \"$v\"; done",
         "f() { printf %s @ | cat; }; f",
         "sh -c 'printf %s @'",
+        "bash -o pipefail -c 'printf %s @'",
+        "jq -jn --arg p @ '$p'",
         "bash -c \"sh -c 'printf %s \\\"@\\\"'\"",
     ] {
         let restored = vault.restore_in_line(line.replace('@', &placeholder).as_bytes(), "bash");
@@ -62,13 +64,31 @@ fn a_line_is_refused_where_the_value_would_be_read_as_code() {
         "curl -d '{\"password\": \"@\"}' url",
         "echo 'PASSWORD=\"@\"' >> .env",
         "echo 'unclosed @",
+        "echo X=@ | tee out.env",
+        "tee out.sh <<'END'\nX=@\nEND",
+        "printf 'X=%s\\n' @ > out.env",
+        "{ echo 2>/dev/null X=@; } > out.env",
+        "sh -c 'echo X=@' > out.env",
     ] {
         let restored = vault.restore_in_line(line.replace('@', &placeholder).as_bytes(), "bash");
         assert_eq!(restored, Err(CannotRestore::InALine(placeholder.clone())), "{line}");
     }
-    let (vault, word) = having_shown("plain_word-1");
-    let restored = vault.restore_in_line(format!("sed s/a/{word}/").as_bytes(), "sh");
-    assert_eq!(restored, Ok("sed s/a/plain_word-1/".into()));
+}
+
+#[test]
+fn sed_takes_a_value_that_has_neither_its_delimiter_nor_its_escapes() {
+    let restore = |value: &str, line: &str| {
+        let (vault, placeholder) = having_shown(value);
+        let restored = vault.restore_in_line(line.replace('#', &placeholder).as_bytes(), "sh");
+        restored.ok().map(|line| String::from_utf8(line).unwrap())
+    };
+    assert_eq!(restore("Ab/c+d==", "sed 's|^X=.*|X=#|'").unwrap(), "sed 's|^X=.*|X=Ab/c+d==|'");
+    assert_eq!(restore("plain_word-1", "sed s/a/#/").unwrap(), "sed s/a/plain_word-1/");
+    for (value, line) in
+        [("Ab/c+d==", "sed 's/a/#/'"), ("Ab/c+d==", "sed '1{/#/d}'"), ("one&two", "sed 's|a|#|'")]
+    {
+        assert_eq!(restore(value, line), None, "{line}");
+    }
 }
 
 #[test]
@@ -94,13 +114,28 @@ fn a_file_gets_the_value_in_its_own_syntax_or_not_at_all() {
 }
 
 #[test]
-fn an_escaped_value_goes_back_only_between_the_same_quotes() {
-    let text = r#"A_SECRET="one\"two three""#;
+fn a_line_that_stays_keeps_its_spelling_and_any_other_gets_the_value() {
+    let text = "A_SECRET=\"one\\\"two $x\"\nURL=db://me:p%40ss%3Aword@host";
     let vault = vault_of(text);
     let masked = vault.mask_text(text);
-    let write = |text: &str| vault.restore_in_file(".env".as_ref(), text.as_bytes());
-    assert_eq!(write(&masked), Ok(text.into()));
-    assert!(matches!(write(&masked.replace('"', "'")), Err(CannotRestore::InAFile(_))));
+    let [secret, password] = [0, 1].map(|nth| {
+        let start = masked.match_indices(PREFIX).nth(nth).unwrap().0;
+        &masked[start..start + PREFIX.len() + 12]
+    });
+    let write = |file: &str, text: &str| {
+        let restored = vault.restore_in_file(file.as_ref(), text.as_bytes());
+        restored.ok().map(|text| String::from_utf8(text).unwrap())
+    };
+    assert_eq!(write(".env", &masked).unwrap(), text);
+    assert_eq!(
+        write("a.sh", &format!("B='{secret}' C={password}")).unwrap(),
+        "B='one\"two $x' C=p@ss:word"
+    );
+    assert_eq!(write("a.xml", &format!("<p>{secret}</p>")).unwrap(), "<p>one&#34;two $x</p>");
+    assert_eq!(write("a.sh", &format!("B=\"{secret}\"")), None);
+    // As `env` prints it, which is not how a file has to spell it.
+    let printed = vault.mask_text("A_SECRET=one\"two $x");
+    assert_eq!([".env", "a.sh"].map(|file| write(file, &printed)), [None, None]);
 }
 
 #[test]
@@ -110,17 +145,21 @@ fn a_placeholder_that_was_never_given_out_is_refused() {
     assert_eq!(vault.restore_in_line(unknown.as_bytes(), "sh"), Err(refusal()));
     assert_eq!(vault.restore_in_file("a".as_ref(), unknown.as_bytes()), Err(refusal()));
     assert_eq!(vault.restore_in_json(&mut json!([unknown])), Err(refusal()));
+    let (vault, known) = having_shown("copied badly");
+    for slip in [&known[..known.len() - 1], &known.to_uppercase()] {
+        assert!(vault.restore_in_file("a".as_ref(), slip.as_bytes()).is_err(), "{slip}");
+    }
 }
 
 #[test]
 fn json_is_masked_in_its_strings_alone() {
-    let (vault, placeholder) = having_shown("12345678");
-    let original = json!({ "id": 12345678, "texts": ["is 12345678"], "12345678": null });
+    let (vault, placeholder) = having_shown("90817263");
+    let original = json!({ "id": 90817263, "texts": ["is 90817263"], "90817263": null });
     let mut message = original.clone();
     assert!(vault.mask_json(&mut message));
     assert_eq!(
         message,
-        json!({ "id": 12345678, "texts": [format!("is {placeholder}")], &placeholder: null })
+        json!({ "id": 90817263, "texts": [format!("is {placeholder}")], &placeholder: null })
     );
     assert_eq!((vault.restore_in_json(&mut message), message), (Ok(true), original));
 }
