@@ -8,7 +8,7 @@ use reach_broker::approval::{self, Approval};
 use reach_broker::log::{Entry, Log};
 use reach_broker::outages::{self, OutageWatch};
 use reach_broker::{Executor, REFUSED};
-use reach_broker::{control, explain};
+use reach_broker::{control, explain, hinted};
 use reach_guard::Policy;
 use reach_guard::history::{Extent, OnConflict, Request};
 use reach_launcher::{Layout, Operator, Reply, RewindOffer};
@@ -60,12 +60,12 @@ impl AtTheKeyboard {
     fn ask(&self, request: &Request) -> Result<Reply> {
         let mut errors = Vec::new();
         let (status, output) = self.past()?.ask(request, &mut errors)?;
-        let [stdout, stderr] = [output, errors].map(|bytes| self.for_the_conversation(&bytes));
+        let [stdout, stderr] = [output, errors].map(|bytes| self.for_the_screen(&bytes));
         Ok(Reply { status, stdout, stderr })
     }
 
-    /// The model reads the answer to a `!` line too.
-    fn for_the_conversation(&self, bytes: &[u8]) -> String {
+    /// What is on the screen may be copied into a prompt.
+    fn for_the_screen(&self, bytes: &[u8]) -> String {
         self.executor.masked(&String::from_utf8_lossy(bytes))
     }
 
@@ -112,6 +112,14 @@ impl AtTheKeyboard {
         }
         Ok(())
     }
+}
+
+/// Whether a shell would see more than one plain command in it.
+fn has_an_operator(line: &str) -> bool {
+    // Outside quotes, a space in an operator's place changes the words by more than that space.
+    let blanked = |text: &str| text.replace(['|', ';', '&', '<', '>'], " ");
+    let words = shlex::split(line).map(|words| words.iter().map(|it| blanked(it)).collect());
+    words != shlex::split(&blanked(line))
 }
 
 fn reply(answer: control::Answer) -> Reply {
@@ -175,6 +183,12 @@ impl Operator for AtTheKeyboard {
     fn answer(&self, line: &str) -> Option<Reply> {
         let words = shlex::split(line)
             .filter(|words| words.first().is_some_and(|first| first == "reach"))?;
+        if has_an_operator(line) {
+            return Some(failure(hinted(
+                "no shell reads this line, so `!reach` takes no pipe, redirection, `;` or `&`",
+                "give one command, and quote a path that has such a sign",
+            )));
+        }
         Some(match cli::try_parse(words.into_iter().map(Into::into).collect()) {
             Ok(cli) => self.carry_out(&cli).unwrap_or_else(failure),
             Err(error) if error.use_stderr() => {

@@ -117,6 +117,12 @@ fn allow(
             "the guard is off there, so everything is allowed and nothing is kept".to_owned(),
         );
     }
+    if let Some(boundary) = executor.boundary().filter(|_| !answer.warnings.is_empty()) {
+        answer.warnings.push(format!(
+            "under --guard {}, commands cannot create an allowed path itself: create it, or allow the folder around it",
+            boundary.confinement.name()
+        ));
+    }
     for unusable in
         paths.extract_if(.., |path| path.as_os_str().as_encoded_bytes().contains(&b'\n'))
     {

@@ -183,6 +183,11 @@ impl Executor {
         };
         let outcome = match ran {
             Ok(Finished { status, .. }) => Outcome { status, message: String::new(), report: None },
+            Err(RunError::Lost(_)) => {
+                let message = "reach: this MCP server has ended with the connection, and starts again \
+                    with its next call. Commands are not affected by that.\n";
+                Outcome { status: TRANSPORT_FAILURE, message: message.to_owned(), report: None }
+            }
             Err(error) => self.explain(&error),
         };
         let line = self.masked(&String::from_utf8_lossy(&shell::join_argv(&job.argv)));

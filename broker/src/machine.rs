@@ -37,6 +37,15 @@ impl Info {
         *address == named.address && named.path.as_ref().is_none_or(is_the_workspace)
     }
 
+    /// The machine as the user has named it, which need not be what it calls itself.
+    pub fn host_name(&self) -> String {
+        reach_base::text::one_line(match self.target.as_ref().map(|target| &target.address) {
+            Some(Address::Ssh(address)) => &address.host,
+            Some(Address::Docker(name) | Address::Podman(name)) => name,
+            _ => &self.facts.hostname,
+        })
+    }
+
     /// The machine and the workspace's physical path, for people and for the log.
     pub fn label(&self) -> String {
         let path = self.facts.workspace.to_string_lossy().into_owned();

@@ -18,7 +18,7 @@ impl OutageWatch {
     pub fn news(&mut self, executor: &Executor) -> Option<String> {
         let now = executor.machine().outage();
         let before = std::mem::replace(&mut self.0, now.clone());
-        let host = &executor.info().facts.hostname;
+        let host = executor.info().host_name();
         match (before, now) {
             (before, Some(now))
                 if now.needs_login && before.as_ref().is_none_or(|it| !it.needs_login) =>

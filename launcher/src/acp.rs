@@ -28,7 +28,7 @@ impl Bridge {
     ) -> io::Result<Self> {
         let ((kimis_input, mut to_kimi), (from_kimi, kimis_output)) = (io::pipe()?, io::pipe()?);
         kimi.stdin(kimis_input).stdout(kimis_output);
-        let translation = Translation::new(crate::host_name(info), &info.facts.workspace);
+        let translation = Translation::new(info.host_name(), &info.facts.workspace);
         let shared = Arc::new((Mutex::new(translation), Mutex::new(to_editor)));
         let inward = shared.clone();
         // It ends with the editor's input, and Kimi then ends with its own.

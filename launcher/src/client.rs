@@ -8,7 +8,6 @@ use reach_base::env;
 use reach_base::text::one_line;
 use reach_broker::{Executor, Info};
 use reach_files::{Border, FileService};
-use reach_transport::Address;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item};
 
@@ -16,16 +15,8 @@ use crate::home::EXTENSION_FOLDERS;
 use crate::{Files, Layout, ManagedHome, Plan, config, judged, sha256};
 
 /// The target as the user knows it.
-pub(crate) fn host_name(info: &Info) -> String {
-    one_line(match info.target.as_ref().map(|target| &target.address) {
-        Some(Address::Ssh(address)) => &address.host,
-        Some(Address::Docker(name) | Address::Podman(name)) => name,
-        _ => &info.facts.hostname,
-    })
-}
-
 pub(crate) fn place(info: &Info) -> String {
-    format!("{}:{}", host_name(info), one_line(&info.facts.workspace.to_string_lossy()))
+    format!("{}:{}", info.host_name(), one_line(&info.facts.workspace.to_string_lossy()))
 }
 
 /// The same for each launch, since a stored conversation has the paths in it.
@@ -108,7 +99,7 @@ pub(crate) fn settings(
         "command": plan.command,
         "socket": service.map(|service| service.server.path().to_string_lossy()),
         "workDir": service.map_or(&home.stand_in, |_| &facts.workspace).to_string_lossy(),
-        "host": host_name(info),
+        "host": info.host_name(),
         "place": place(info),
         "briefing": briefing,
         "judgedTools": judged::TOOLS[..],

@@ -27,7 +27,6 @@ mod supervise;
 pub mod verdicts;
 
 pub use arguments::{Invocation, accept_arguments, check_arguments};
-use client::host_name;
 pub use home::ManagedHome;
 pub use kimi::{Kimi, sha256};
 pub use launch::{Launch, Shell};

@@ -79,7 +79,9 @@ impl<'a> Toolchain<'a> {
         }
         require_sites(kimi, conditions.files)?;
         let purpose = match (conditions.front, conditions.files) {
-            (Front::Terminal, _) if conditions.masks_secrets => " for --secrets mask".to_owned(),
+            (Front::Terminal, _) if conditions.masks_secrets => {
+                format!(" for --secrets mask with --files {}", conditions.files)
+            }
             (Front::Terminal, Files::Target) => " for --files target".to_owned(),
             (Front::Terminal, _) => String::new(),
             (front, _) => format!(" for `{front}`"),

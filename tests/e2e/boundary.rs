@@ -64,6 +64,10 @@ fn allow_widens_the_boundary_and_never_to_the_checkpoints() {
     user.run(&[&target, "allow", "~/other", "~/.local"]).ok();
     reach.run("touch ~/other/new").ok();
     reach.run("sh vandal").fails(1, "Permission denied");
+    user.run(&[&target, "allow", "~/later"]).fails(0, "cannot create an allowed path");
+    reach.run("true").ok();
+    server.sh("mkdir ~/later");
+    reach.run("touch ~/later/new").ok();
     user.run(&[&target, "allow", "--revoke"]).ok();
     reach.run("touch ~/other/later").fails(1, "Permission denied");
     user.run(&[&target, "undo"]).ok();

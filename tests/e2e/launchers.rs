@@ -73,3 +73,11 @@ fn a_command_in_a_container_outlives_its_podman_exec() {
         "a\nb\n"
     );
 }
+
+#[test]
+fn a_launcher_may_die_with_its_parent() {
+    let (server, user) = (Server::start(), user());
+    let launcher = format!("{} --die-with-parent", server.launcher(false));
+    let ran = user.run(&[WORKSPACE, "--via", &launcher, "exec", "sh", "-c", "sleep 0.3; uname -n"]);
+    assert_eq!(ran.ok(), "target\n");
+}

@@ -165,6 +165,15 @@ fn prompts_come_first_and_the_tui_works_on_the_target() {
     terminal.shows("ls /srv/reach-app/far/away");
     terminal.press("Enter");
 
+    terminal.press("!");
+    terminal.press("reach allow /srv/reach-app/far/");
+    // Time for a suggestion, which Enter would take.
+    std::thread::sleep(Duration::from_secs(2));
+    terminal.press("Enter");
+    terminal.shows("allowed /srv/reach-app/far on");
+    terminal.enter("!reach history | head");
+    terminal.shows("no shell reads this line");
+
     terminal.enter("/export-md");
     terminal.shows("Exported");
     assert_eq!(std::fs::read_dir(&user.project).unwrap().count(), 1);

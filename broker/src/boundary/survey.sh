@@ -17,14 +17,14 @@ allow() {
   elif is_within "$store" "$1" || is_within "$protected" "$1"; then
     record s "$1"
     for child in "${1%/}"/* "${1%/}"/.[!.]* "${1%/}"/..?*; do allow "$child"; done
-  elif [ -e "$1" ]; then
+  elif [ -e "$1" ] || [ -n "$may_come_later" ]; then
     record w "$1"
   fi
 }
 
 allow_physical() {
   case $1 in /*) ;; *) return ;; esac
-  if cd -P "$1" 2>/dev/null; then allow "$PWD"; elif cd -P "${1%/*}/" 2>/dev/null; then allow "${PWD%/}/${1##*/}"; fi
+  if cd -P "$1" 2>/dev/null; then allow "$PWD"; elif cd -P "${1%/*}/" 2>/dev/null; then allow "${PWD%/}/${1##*/}"; else allow "$1"; fi
 }
 
 # caches PROGRAM FOLDER...: a tool cannot make its cache from inside, so it is made here.
@@ -63,7 +63,9 @@ allow_repository() {
   done
 }
 
+may_come_later=1
 for path; do allow_physical "$path"; done
+may_come_later=
 if [ "$mode" = strict ]; then
   allow "$workspace"
   allow_repository

@@ -96,6 +96,19 @@ async function withListings(suggest) {
 }
 
 /** @type {Wrappers} */
+export const always = {
+  FileMentionProvider: (Provider) =>
+    class extends Provider {
+      /** @type {(lines: string[], ...rest: unknown[]) => Promise<unknown>} */
+      async getSuggestions(lines, ...rest) {
+        // Enter would take the first suggestion, and so `!reach allow` another path than was typed.
+        if (this.getInputMode?.() === "bash" && /^\s*reach\s/.test(lines[0])) return null;
+        return withListings(() => super.getSuggestions(lines, ...rest));
+      }
+    },
+};
+
+/** @type {Wrappers} */
 export const withAnyTarget = {
   // Kimi would write this machine's home as `~`.
   shortenCwd: () => () => settings.place,
@@ -126,13 +139,6 @@ export const withAnyTarget = {
 /** @type {Wrappers} */
 export const withTheSeam = {
   createGitStatusCache: () => gitStatusCache,
-
-  FileMentionProvider: (Provider) =>
-    class extends Provider {
-      getSuggestions(/** @type {unknown[]} */ ...args) {
-        return withListings(() => super.getSuggestions(...args));
-      }
-    },
 
   readdirSync: () => (/** @type {string} */ folder) => {
     const known = listings.getStore();

@@ -18,6 +18,7 @@ const unexpected = (subcommand) => () => () => {
 /** @type {import("../client.mjs").Wrappers} */
 const wrappers = {
   command: (original) => settings.command ?? original,
+  ...tui.always,
   ...(settings.workDir && { ...agent.withAnyTarget, ...tui.withAnyTarget }),
   ...(settings.socket && { ...agent.withTheSeam, ...tui.withTheSeam, ...skills.wrappers }),
   ...(settings.workDir && settings.front !== "acp" && { runAcpServer: unexpected("acp") }),

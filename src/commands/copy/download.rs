@@ -73,7 +73,7 @@ fn fetch(
     if status == 0 || status == 1 && is_harmless || unpacked.is_err() && complaints.is_empty() {
         return unpacked;
     }
-    bail!("{} cannot be read whole on the target", source.path.display())
+    bail!("{} cannot be read on the target, so nothing was copied", source.path.display())
 }
 
 /// Has what the target says shown at the end, as text, and returns it.

@@ -5,7 +5,8 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use super::{Channel, Handle};
@@ -31,6 +32,23 @@ pub(crate) fn spawn_channel(mut command: Command) -> io::Result<Channel> {
         stderr: File::from(OwnedFd::from(stderr.0)),
         handle: Arc::new(Process(Mutex::new(child))),
     })
+}
+
+/// A launcher such as `bwrap --die-with-parent` is killed when the thread that started it ends.
+pub(super) fn spawn_from_a_lasting_thread(command: Command) -> io::Result<Channel> {
+    type Order = (Command, Sender<io::Result<Channel>>);
+    static ORDERS: LazyLock<Sender<Order>> = LazyLock::new(|| {
+        let (sender, orders) = mpsc::channel::<Order>();
+        std::thread::spawn(move || {
+            for (command, reply) in orders {
+                let _ = reply.send(spawn_channel(command));
+            }
+        });
+        sender
+    });
+    let (reply, spawned) = mpsc::channel();
+    let _ = ORDERS.send((command, reply));
+    spawned.recv().map_err(io::Error::other)?
 }
 
 struct Process(Mutex<Child>);

@@ -120,7 +120,7 @@ struct ViaLink {
 
 impl Link for ViaLink {
     fn open(&self) -> Result<Channel, OpenError> {
-        process::spawn_channel(self.via.command()).map_err(|error| {
+        process::spawn_from_a_lasting_thread(self.via.command()).map_err(|error| {
             let error =
                 ConnectError::new(ConnectErrorKind::Other, &self.via.name(), &error.to_string());
             OpenError::Failed(
