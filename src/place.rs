@@ -93,12 +93,13 @@ impl Place {
         let folder = &layout.folder();
         let given = parse_target(target, options)?;
         let flags = Settings::from_flags(options);
+        let configured = given.as_ref().map(|it| settings_for(folder, Some(it))).transpose()?;
         let session = match (&given, options.session.as_deref()) {
             (Some(_), Some(_)) => {
                 return Err(Error::usage("give a TARGET or --session, and not both").into());
             }
             (Some(target), None) => {
-                let wanted = flags.clone().over(settings_for(folder, Some(target))?);
+                let wanted = flags.clone().over(configured.clone().unwrap_or_default());
                 Session::running_for(folder, target, options.transport, wanted.forwards_agent())
             }
             (None, name) => Session::selected(folder, name)?,
@@ -120,10 +121,8 @@ impl Place {
             .as_ref()
             .filter(|_| given.is_none())
             .map(|session| session.record.settings.clone());
-        let settings = flags
-            .clone()
-            .over(of_session.unwrap_or_default())
-            .over(settings_for(folder, target.as_ref())?);
+        let configured = configured.map_or_else(|| settings_for(folder, target.as_ref()), Ok)?;
+        let settings = flags.clone().over(of_session.unwrap_or_default()).over(configured);
         Ok(Self {
             layout: layout.clone(),
             target,

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::CommandFactory;
 use reach_broker::control::Listener;
-use reach_guard::checkpoint::Occasion;
 use reach_harness::{Outcome, Subject, Verdict};
 use reach_launcher::acp::Bridge;
 use reach_launcher::verdicts::{self, Conditions};
@@ -148,7 +147,7 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
         let ended = ended.clone();
         move || {
             executor.gaps_at_launch();
-            executor.take_checkpoint(Occasion::Launch, &ended);
+            executor.take_first_checkpoint(&ended);
         }
     });
     let kimi = install::bring_up_to_date(layout, tools.find_or_install()?, &|kimi| {

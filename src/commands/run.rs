@@ -56,7 +56,7 @@ pub fn until_a_signal<T>(work: impl FnOnce(&Cancel) -> T) -> Result<(T, Option<u
 }
 
 fn reconnects(place: &Place) -> bool {
-    place.target.is_some() && place.settings.reconnect().is_some_and(|limit| !limit.is_zero())
+    place.target.is_some() && !place.extras(Stay::Exec).reconnect.is_zero()
 }
 
 fn report_outages(place: &Place, executor: &Arc<Executor>) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use reach_base::text::one_line;
-use reach_guard::checkpoint::{self, Occasion};
+use reach_guard::checkpoint;
 use reach_guard::{Armed, Refusal, UNARMED};
 use reach_transport::{Cancel, Finished, Job, RunError, lock};
 use tracing::debug;
@@ -81,9 +81,9 @@ impl Executor {
     }
 
     /// A failure here comes up again for the next line, which then says why.
-    pub fn take_checkpoint(&self, occasion: Occasion, cancel: &Cancel) {
+    pub fn take_first_checkpoint(&self, cancel: &Cancel) {
         let _ = self.with_guard(|armed| {
-            let job = reporting(checkpoint::between_lines(armed, &self.context(), occasion));
+            let job = reporting(checkpoint::at_launch(armed, &self.context()));
             Ok(self.machine.capture_until(&job, None, cancel)?.finished)
         });
     }

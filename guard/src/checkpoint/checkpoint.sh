@@ -27,8 +27,8 @@ finish_checkpoint() {
 }
 
 # Records what has changed where no line is running. The first one of a workspace is the slow one.
-guard_refresh() {
-  prepare && find_roots && can_checkpoint && in_store advance "${4:-refresh}" 0 "$roots" >/dev/null
+guard_first_checkpoint() {
+  prepare && find_roots && can_checkpoint && in_store advance first 0 "$roots" >/dev/null
 }
 
 checkpoint_failure() {

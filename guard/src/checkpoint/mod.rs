@@ -33,20 +33,10 @@ pub(crate) const PROGRAMS: &[Program] = &[
     ("evict", &[include_str!("evict.awk")]),
 ];
 
-/// Why a checkpoint is taken between lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occasion {
-    /// A launch has begun, and its first command should not have to wait for a large workspace.
-    Launch,
-    /// A turn has begun or ended, so whatever still runs is a background job from here on.
-    Turn,
-}
-
-/// Takes a checkpoint that belongs to no line. Prints nothing.
-pub fn between_lines(armed: &Armed, context: &Context, occasion: Occasion) -> Vec<OsString> {
+/// Takes a launch's first checkpoint, so that its first line need not wait for that. Prints nothing.
+pub fn at_launch(armed: &Armed, context: &Context) -> Vec<OsString> {
     let settings = Settings::new(&armed.policy, context, "between", b"");
-    let phase: &[u8] = if occasion == Occasion::Launch { b"first" } else { b"refresh" };
-    runtime::armed(armed, &settings, "guard_refresh", &[phase])
+    runtime::armed(armed, &settings, "guard_first_checkpoint", &[])
 }
 
 /// Prints a line for each thing that checkpoints are known not to cover. It takes none.

@@ -11,7 +11,7 @@ const ENV_FILE: &str = "\u{feff}DB_PASSWORD=hunter2x\r\nexport API_TOKEN = \"wit
     HOST=db.internal\nTOKEN_URL=https://id.internal\nUSE_AUTH=true\nTLS_KEY=/etc/tls/a.pem\nMAX_TOKENS=100000\n\
     NEXT_PUBLIC_KEY=shown-to-all\nALIAS_SECRET=${DB_PASSWORD}\nEMPTY_SECRET=\nAUTHOR=someone-else\n\
     SLASHED_URL=postgres://app:Aq8/xT4@db/app\nJDBC=jdbc:pg://db/app?user=a&password=in-a-query\n\
-    CONN=Server=db;User Id=sa;Password=in-a-list;\nDBPASS=run-together\nDB_PASSWORD2=numbered-1\n\
+    CONN=Server=db;User Id=sa;Password=in-a-list;\nDBPASS=run-together\rDB_PASSWORD2=numbered-1\n\
     privateKey=Camel-case\nREDIS_PASSWORD=${REDIS_PASSWORD:-a-default}\nexport K_PASS=semi-colon;\n\
     export I_TOKEN=first-of-2 J_TOKEN=second-of-2\nE_SECRET=caf\u{e9}-noir\nCACHE_KEY=session\n\
     SALT_ROUNDS=10\nSSH_KEY=/Users/me/.ssh/id";
