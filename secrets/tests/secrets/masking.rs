@@ -74,7 +74,7 @@ fn cases() -> Vec<(String, String)> {
         ("first-line-of-it\nsecond-line-of-it\nafter-the-broken", "#\n#\n#"),
         ("Aq8/xT4 in-a-query in-a-list run-together numbered-1 Camel-case", "# # # # # #"),
         (r"a-default semi-colon first-of-2 second-of-2 caf\u00e9-noir", "# # # # #"),
-        ("?API_KEY=Qq8!T4mP1wf99&x=1 [NEW_PASS=Rq8xT4mP1wf99]", "?API_KEY=#&x=1 [NEW_PASS=#]"),
+        ("?API_KEY=not-real!1234&x=1 [NEW_PASS=not-real-1234]", "?API_KEY=#&x=1 [NEW_PASS=#]"),
         ("PIN_PASS=4711 port 4711", "PIN_PASS=# port 4711"),
         ("POSTGRES_PASSWORD=postgres postgres", "POSTGRES_PASSWORD=# postgres"),
     ];
