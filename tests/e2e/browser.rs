@@ -121,6 +121,27 @@ fn each_route_shows_the_target_or_is_refused() {
 }
 
 #[test]
+fn with_masking_the_user_sees_a_file_as_it_is_and_the_model_does_not() {
+    let (twins, secret) = (Twins::new("2.1.0"), reach_transport::random_token());
+    twins.remote(&format!("echo A_SECRET={secret} > .env; echo {secret} > notes.txt"));
+    twins.user.write(".reach/config.toml", "[defaults]\nsecrets = \"mask\"\n");
+    let read = Call::new("Read", json!({ "path": "notes.txt" }));
+    let model = MockModel::with_steps(vec![vec![read]]).unwrap();
+    let web = Web::start(&twins, "target", &model);
+    let session = web.client.new_session(twins.user.project.to_str().unwrap()).unwrap();
+    for (action, body) in
+        [("fs:read", Some(json!({ "path": "notes.txt" }))), ("fs/notes.txt:download", None)]
+    {
+        let (_, answer) = web.client.request(&format!("{session}/{action}"), body).unwrap();
+        assert!(answer.contains(&secret), "{action}: {answer}");
+    }
+    web.client.prompt(&session, json!([{ "type": "text", "text": "look" }])).unwrap();
+    once_kimi_gets_there("the model reads the file", || model.transcript().len() == 2);
+    assert!(model.transcript()[1].results().concat().contains(reach_secrets::PREFIX));
+    assert!(model.all_requests().iter().all(|it| !it.body.to_string().contains(&secret)));
+}
+
+#[test]
 fn a_kimi_that_cannot_be_proved_is_refused_with_the_reason() {
     let user = user().with_kimi("2.1.0");
     let patched = user.patched_bundle("2.1.0");

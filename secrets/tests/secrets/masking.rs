@@ -43,6 +43,10 @@ fn cases() -> Vec<(String, String)> {
             format!("@@\n+{}", outline_of_key("PRIVATE KEY", "\n+")),
         ),
         (key("PRIVATE KEY", ""), outline_of_key("PRIVATE KEY", "").replace("###", "#")),
+        (
+            format!("Private-Lines: 2\n{}\nAbC=\nPrivate-MAC: {}\n", noise(64), noise(40)),
+            "Private-Lines: 2\n#\n#\nPrivate-MAC: #\n".into(),
+        ),
         (format!("REACH_SECRET_{}", "0".repeat(12)), "#".into()),
     ];
     for line_break in [
