@@ -178,7 +178,9 @@ impl Executor {
         let started = Instant::now();
         let run = |streams| self.machine.run(&self.confined(job, &[])?.0, streams, cancel);
         let ran = match self.masking() {
-            Some(masking) => masking.around_a_server(streams, run),
+            Some(masking) => {
+                masking.around_a_server(streams, run).map_err(RunError::local).flatten()
+            }
             None => run(streams),
         };
         let outcome = match ran {
@@ -206,7 +208,7 @@ impl Executor {
         let gate = |streams| self.gate(runner, line, job, streams, cancel);
         let Some(masking) = self.masking() else { return gate(streams) };
         masking.look_again(&job.cwd);
-        masking.around(streams, gate)
+        masking.around(streams, gate).map_err(RunError::local).flatten()
     }
 
     fn gate(

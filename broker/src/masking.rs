@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 pub use reach_secrets::{CannotRestore, Masker, Vault};
 use reach_secrets::{PREFIX, Variable};
-use reach_transport::{RunError, Streams, random_token};
+use reach_transport::random_token;
 use serde::{Deserialize, Serialize};
 
 use crate::{Machine, store};
@@ -78,24 +78,6 @@ impl Masking {
     /// How many secrets have been replaced in commands' output.
     pub fn count(&self) -> usize {
         self.count.load(Ordering::SeqCst)
-    }
-
-    /// Calls `run` with streams that lead to `streams` through a mask.
-    pub(crate) fn around<T>(
-        &self,
-        streams: Streams,
-        run: impl FnOnce(Streams) -> Result<T, RunError>,
-    ) -> Result<T, RunError> {
-        streams::masked(self, streams, run).map_err(RunError::local)?
-    }
-
-    /// The same for an MCP server, whose calls have their placeholders turned back too.
-    pub(crate) fn around_a_server<T>(
-        &self,
-        streams: Streams,
-        run: impl FnOnce(Streams) -> Result<T, RunError>,
-    ) -> Result<T, RunError> {
-        server::masked(self, streams, run).map_err(RunError::local)?
     }
 
     pub fn briefing() -> String {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use reach_transport::{Facts, Job};
+use reach_transport::{Facts, Job, after_each};
 
 use crate::protocol::{Kind, Stat};
 
@@ -53,12 +53,7 @@ impl Script {
     }
 
     pub fn records<'a>(&self, output: &'a [u8]) -> Vec<Record<'a>> {
-        let mut starts: Vec<_> = memchr::memmem::find_iter(output, &self.token).collect();
-        starts.push(output.len());
-        starts
-            .windows(2)
-            .filter_map(|pair| Record::parse(&output[pair[0] + self.token.len()..pair[1]]))
-            .collect()
+        after_each(output, &self.token).into_iter().filter_map(Record::parse).collect()
     }
 }
 

@@ -1,7 +1,6 @@
 //! The operations that change the target.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
@@ -158,10 +157,7 @@ impl Service {
 
     /// The guard's command lines for before and after a change.
     fn guard_commands(&self, armed: &Armed, verb: &str, path: &str) -> [OsString; 2] {
-        let around =
-            reach_guard::around_write(armed, &self.executor.context(), verb, Path::new(path));
-        [around.before, around.after]
-            .map(|argv| OsString::from_vec(reach_base::shell::join_argv(&argv)))
+        reach_guard::around_write(armed, &self.executor.context(), verb, Path::new(path)).as_lines()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The arguments for everything that is not a guarded line.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::analysis::{Findings, analyse};
@@ -66,6 +66,14 @@ pub struct AroundWrite {
     pub before: Vec<OsString>,
     /// Records what the change left. Prints nothing and exits 0.
     pub after: Vec<OsString>,
+}
+
+impl AroundWrite {
+    /// `before` and `after` as command lines, for a script to `eval`.
+    pub fn as_lines(&self) -> [OsString; 2] {
+        [&self.before, &self.after]
+            .map(|argv| OsString::from_vec(reach_base::shell::join_argv(argv)))
+    }
 }
 
 /// For `reach cp`, whose arguments are `summary`. After the id of the process, `before` takes a

@@ -4,7 +4,7 @@ use crate::Variable;
 
 /// The variables of a `.env` file, also those in comments. Programs differ on quotes, escapes and
 /// comments, so a variable comes once for each way of reading it.
-pub fn in_env_file(text: &[u8]) -> Vec<Variable> {
+pub(crate) fn in_env_file(text: &[u8]) -> Vec<Variable> {
     let text: Vec<_> = text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
     let mut rest = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
     let mut variables = Vec::new();

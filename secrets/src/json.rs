@@ -27,30 +27,26 @@ fn rewrite_strings<E>(
     rewrite: &mut impl FnMut(&str) -> Result<String, E>,
 ) -> Result<bool, E> {
     let mut has_changed = false;
-    let mut update = |text: &mut String, rewritten: String| {
-        has_changed |= *text != rewritten;
-        *text = rewritten;
-    };
-    let mut inner_has_changed = false;
     match value {
         Value::String(text) => {
             let rewritten = rewrite(text)?;
-            update(text, rewritten);
+            has_changed = *text != rewritten;
+            *text = rewritten;
         }
         Value::Array(items) => {
             for item in items {
-                inner_has_changed |= rewrite_strings(item, rewrite)?;
+                has_changed |= rewrite_strings(item, rewrite)?;
             }
         }
         Value::Object(fields) => {
-            for (mut name, mut item) in std::mem::take(fields) {
+            for (name, mut item) in std::mem::take(fields) {
                 let rewritten = rewrite(&name)?;
-                update(&mut name, rewritten);
-                inner_has_changed |= rewrite_strings(&mut item, rewrite)?;
-                fields.insert(name, item);
+                has_changed |= name != rewritten;
+                has_changed |= rewrite_strings(&mut item, rewrite)?;
+                fields.insert(rewritten, item);
             }
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
-    Ok(has_changed || inner_has_changed)
+    Ok(has_changed)
 }

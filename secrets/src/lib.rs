@@ -19,7 +19,6 @@ mod sighting;
 mod variables;
 mod vault;
 
-pub use env_file::in_env_file;
 pub use masker::Masker;
 pub use placeholder::PREFIX;
 pub use restore::CannotRestore;

@@ -105,6 +105,12 @@ fn password_in_url(value: &[u8]) -> Option<&[u8]> {
 }
 
 impl Variable {
+    /// From `NAME=value`.
+    pub fn parse(pair: &[u8]) -> Option<Self> {
+        let (name, value) = pair.split_at(memchr::memchr(b'=', pair)?);
+        Some(Self { name: str::from_utf8(name).ok()?.to_owned(), value: value[1..].to_vec() })
+    }
+
     pub(crate) fn known(&self) -> Vec<Known> {
         let mut known = self.known_by_its_name();
         if let Some(password) = password_in_url(&self.value) {
@@ -120,10 +126,7 @@ impl Variable {
 
     /// As in `User=sa;Password=…` or `?user=a&password=…`.
     fn settings_inside(&self) -> impl Iterator<Item = Self> {
-        self.value.split(|byte| b";&? ".contains(byte)).filter_map(|piece| {
-            let (name, value) = piece.split_at(memchr::memchr(b'=', piece)?);
-            Some(Self { name: str::from_utf8(name).ok()?.to_owned(), value: value[1..].to_vec() })
-        })
+        self.value.split(|byte| b";&? ".contains(byte)).filter_map(Self::parse)
     }
 
     fn known_by_its_name(&self) -> Vec<Known> {

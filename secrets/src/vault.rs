@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::env_file::in_env_file;
 use crate::placeholder::{self, Placeholder};
 use crate::restore::{Reader, awaits_a_url_password, is_a_word};
 use crate::scanner::Scanner;
 use crate::sighting::Sighting;
 use crate::variables::Known;
-use crate::{Masker, Variable, in_env_file};
+use crate::{Masker, Variable};
 
 /// Output may hold any number of tokens. The latest of this many bytes can always be turned back.
 const REMEMBERED_BYTES: usize = 4 << 20;

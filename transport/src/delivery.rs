@@ -139,7 +139,7 @@ pub(crate) fn is_transient(error: &io::Error) -> bool {
 }
 
 /// The descriptor belongs to another process, which may have made it non-blocking.
-fn write_all(mut output: &File, mut bytes: &[u8]) -> io::Result<()> {
+pub fn write_all(mut output: &File, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match output.write(bytes) {
             Ok(written) => bytes = &bytes[written..],

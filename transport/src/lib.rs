@@ -32,6 +32,7 @@ mod worker;
 
 pub use cancel::Cancel;
 pub use carrier::Terms;
+pub use delivery::write_all;
 pub use details::{Details, Ignored, Shortfall};
 pub use error::{ConnectError, ConnectErrorKind, RunError};
 pub use facts::Facts;
@@ -58,4 +59,11 @@ pub fn random_token() -> String {
     let mut bytes = [0; 12];
     getrandom::fill(&mut bytes).expect("the operating system provides random bytes");
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// What follows each `mark` in a script's output, up to the next one.
+pub fn after_each<'a>(output: &'a [u8], mark: &str) -> Vec<&'a [u8]> {
+    let mut starts: Vec<_> = memchr::memmem::find_iter(output, mark).collect();
+    starts.push(output.len());
+    starts.windows(2).map(|pair| &output[pair[0] + mark.len()..pair[1]]).collect()
 }

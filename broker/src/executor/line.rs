@@ -56,7 +56,7 @@ impl Line {
 }
 
 /// FreeBSD's `sh` would take a `--` for the command, so a space keeps a line from being an option.
-pub(super) fn in_the_shell(facts: &Facts, line: &[u8]) -> Vec<OsString> {
+fn in_the_shell(facts: &Facts, line: &[u8]) -> Vec<OsString> {
     let space = if line.starts_with(b"-") || line.starts_with(b"+") { &b" "[..] } else { b"" };
     let text = OsString::from_vec([space, line].concat());
     vec![facts.shell.clone().into(), "-c".into(), text, facts.shell_name().into()]

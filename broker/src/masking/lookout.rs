@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use reach_base::text::{last_line, one_line};
 use reach_secrets::{Variable, Vault};
-use reach_transport::{Job, lock, random_token};
+use reach_transport::{Job, after_each, lock, random_token};
 
 use crate::{Machine, hinted};
 
@@ -98,10 +98,13 @@ impl Lookout {
             bail!(last_line(&captured.stderr));
         }
         let mut variables = Vec::new();
-        for (kind, path, content) in records(&captured.stdout, &mark) {
+        let records = after_each(&captured.stdout, &format!("\0{mark}"));
+        for (kind, path, content) in records.into_iter().filter_map(parse_record) {
             let mut state = lock(&self.state);
             match kind {
-                b'v' => variables.extend(content.split(|&byte| byte == 0).filter_map(variable)),
+                b'v' => {
+                    variables.extend(content.split(|&byte| byte == 0).filter_map(Variable::parse))
+                }
                 b'f' => {
                     self.vault.learn_env_file(content);
                     state.files.insert(path.to_owned());
@@ -126,19 +129,9 @@ fn not_read_again(cause: &str) -> String {
     )
 }
 
-fn records<'a>(output: &'a [u8], mark: &str) -> Vec<(u8, &'a Path, &'a [u8])> {
-    let separator = format!("\0{mark}");
-    let starts: Vec<_> = memchr::memmem::find_iter(output, &separator).collect();
-    let ends = starts.iter().skip(1).copied().chain([output.len()]);
-    let parse = |(start, end): (&usize, usize)| {
-        let (&kind, rest) = output[start + separator.len()..end].split_first()?;
-        let path_end = memchr::memchr(0, rest)?;
-        Some((kind, Path::new(OsStr::from_bytes(&rest[..path_end])), &rest[path_end + 1..]))
-    };
-    starts.iter().zip(ends).filter_map(parse).collect()
-}
-
-fn variable(pair: &[u8]) -> Option<Variable> {
-    let (name, value) = pair.split_at(memchr::memchr(b'=', pair)?);
-    Some(Variable { name: str::from_utf8(name).ok()?.to_owned(), value: value[1..].to_vec() })
+/// Its kind, path and content.
+fn parse_record(record: &[u8]) -> Option<(u8, &Path, &[u8])> {
+    let (&kind, rest) = record.split_first()?;
+    let path_end = rest.iter().position(|&byte| byte == 0)?;
+    Some((kind, Path::new(OsStr::from_bytes(&rest[..path_end])), &rest[path_end + 1..]))
 }

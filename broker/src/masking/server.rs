@@ -6,37 +6,41 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 
 use reach_secrets::CannotRestore;
-use reach_transport::{Streams, lock};
+use reach_transport::{Streams, lock, write_all};
 use serde_json::{Value, json};
 
 use super::Masking;
 use super::lookout::Lookout;
-use super::streams::{Mask, write_all};
+use super::streams::Mask;
 
 /// JSON-RPC's code for it.
 const INVALID_PARAMETERS: i32 = -32602;
 
-pub(super) fn masked<T>(
-    masking: &Masking,
-    streams: Streams,
-    run: impl FnOnce(Streams) -> T,
-) -> io::Result<T> {
-    let (stderr, _errors) = Mask::before(masking, streams.stderr)?;
-    let ((answers, stdout), (stdin, to_server)) = (io::pipe()?, io::pipe()?);
-    let to_kimi = Arc::new(Mutex::new(streams.stdout));
-    if let Some(calls) = streams.stdin {
-        let (lookout, to_kimi) = (masking.lookout.clone(), to_kimi.clone());
-        // It ends when Kimi closes its end, which may be after the server has.
-        std::thread::Builder::new()
-            .spawn(move || pass_calls(File::from(calls), &to_server.into(), &to_kimi, &lookout))?;
+impl Masking {
+    /// Like [`Self::around`], and the calls have their placeholders turned back too.
+    pub(crate) fn around_a_server<T>(
+        &self,
+        streams: Streams,
+        run: impl FnOnce(Streams) -> T,
+    ) -> io::Result<T> {
+        let (stderr, _errors) = Mask::before(self, streams.stderr)?;
+        let ((answers, stdout), (stdin, to_server)) = (io::pipe()?, io::pipe()?);
+        let to_kimi = Arc::new(Mutex::new(File::from(streams.stdout)));
+        if let Some(calls) = streams.stdin {
+            let (lookout, to_kimi) = (self.lookout.clone(), to_kimi.clone());
+            let to_server = File::from(OwnedFd::from(to_server));
+            // It ends when Kimi closes its end, which may be after the server has.
+            std::thread::Builder::new()
+                .spawn(move || pass_calls(File::from(calls), &to_server, &to_kimi, &lookout))?;
+        }
+        Ok(std::thread::scope(|scope| {
+            scope.spawn(|| pass_answers(answers, &to_kimi, &self.lookout));
+            run(Streams { stdin: Some(stdin.into()), stdout: stdout.into(), stderr })
+        }))
     }
-    Ok(std::thread::scope(|scope| {
-        scope.spawn(|| pass_answers(answers, &to_kimi, &masking.lookout));
-        run(Streams { stdin: Some(stdin.into()), stdout: stdout.into(), stderr })
-    }))
 }
 
-fn pass_answers(answers: impl Read, to_kimi: &Mutex<OwnedFd>, lookout: &Lookout) -> io::Result<()> {
+fn pass_answers(answers: impl Read, to_kimi: &Mutex<File>, lookout: &Lookout) -> io::Result<()> {
     for line in BufReader::new(answers).split(b'\n') {
         let (line, vault) = (line?, lookout.vault());
         let masked = match serde_json::from_slice(&line) {
@@ -53,8 +57,8 @@ fn pass_answers(answers: impl Read, to_kimi: &Mutex<OwnedFd>, lookout: &Lookout)
 
 fn pass_calls(
     calls: impl Read,
-    to_server: &OwnedFd,
-    to_kimi: &Mutex<OwnedFd>,
+    to_server: &File,
+    to_kimi: &Mutex<File>,
     lookout: &Arc<Lookout>,
 ) -> io::Result<()> {
     for line in BufReader::new(calls).split(b'\n') {
@@ -78,7 +82,7 @@ fn refusal(id: Value, error: &CannotRestore) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": INVALID_PARAMETERS, "message": message } })
 }
 
-fn send(destination: &OwnedFd, mut line: Vec<u8>) -> io::Result<()> {
+fn send(destination: &File, mut line: Vec<u8>) -> io::Result<()> {
     line.push(b'\n');
     write_all(destination, &line)
 }

@@ -1,32 +1,36 @@
 //! Puts a mask between a command and the reader of its output.
 
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver};
 
 use reach_secrets::Masker;
-use reach_transport::Streams;
+use reach_transport::{Streams, write_all};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, ioctl_fionread, retry_on_intr};
+use rustix::io::{ioctl_fionread, retry_on_intr};
 
 use super::Masking;
 
 const CHUNK: usize = 64 << 10;
 
-pub(super) fn masked<T>(
-    masking: &Masking,
-    Streams { stdin, stdout, stderr }: Streams,
-    run: impl FnOnce(Streams) -> T,
-) -> io::Result<T> {
-    // One pipe keeps the order of two streams that lead to one place.
-    let stderr = Some(stderr).filter(|stderr| !is_same_file(stderr, &stdout));
-    let (stdout, _output) = Mask::before(masking, stdout)?;
-    let (stderr, _errors) = match stderr {
-        Some(stderr) => Mask::before(masking, stderr).map(|(pipe, mask)| (pipe, Some(mask)))?,
-        None => (stdout.try_clone()?, None),
-    };
-    Ok(run(Streams { stdin, stdout, stderr }))
+impl Masking {
+    /// Calls `run` with streams that lead to the given ones through a mask.
+    pub(crate) fn around<T>(
+        &self,
+        Streams { stdin, stdout, stderr }: Streams,
+        run: impl FnOnce(Streams) -> T,
+    ) -> io::Result<T> {
+        // One pipe keeps the order of two streams that lead to one place.
+        let stderr = Some(stderr).filter(|stderr| !is_same_file(stderr, &stdout));
+        let (stdout, _output) = Mask::before(self, stdout)?;
+        let (stderr, _errors) = match stderr {
+            Some(stderr) => Mask::before(self, stderr).map(|(pipe, mask)| (pipe, Some(mask)))?,
+            None => (stdout.try_clone()?, None),
+        };
+        Ok(run(Streams { stdin, stdout, stderr }))
+    }
 }
 
 fn is_same_file(one: &OwnedFd, other: &OwnedFd) -> bool {
@@ -49,8 +53,9 @@ impl Mask {
         let (lookout, count) = (masking.lookout.clone(), masking.count.clone());
         std::thread::Builder::new().spawn(move || {
             let masker = lookout.vault_so_far().masker();
-            let mut pump = Pump { source, destination, masker, buffer: vec![0; CHUNK] };
-            if pump.has_input_or_end(&ended) && ioctl_fionread(&pump.source) != Ok(0) {
+            let mut pump =
+                Pump { source, destination: destination.into(), masker, buffer: vec![0; CHUNK] };
+            if pump.await_output(&ended) {
                 lookout.vault();
             }
             // Without the lookout, a background process does not keep the machine from closing.
@@ -73,15 +78,15 @@ impl Drop for Mask {
 
 struct Pump {
     source: PipeReader,
-    destination: OwnedFd,
+    destination: File,
     masker: Masker,
     buffer: Vec<u8>,
 }
 
 impl Pump {
-    /// Waits. False if only `ended` has closed.
-    fn has_input_or_end(&self, ended: &PipeReader) -> bool {
-        self.wait(ended).is_ok_and(|[has_input, _]| has_input)
+    /// Returns whether the command has written anything, or has ended without.
+    fn await_output(&self, ended: &PipeReader) -> bool {
+        matches!(self.wait(ended), Ok([true, _])) && ioctl_fionread(&self.source) != Ok(0)
     }
 
     fn wait(&self, ended: &PipeReader) -> io::Result<[bool; 2]> {
@@ -118,18 +123,4 @@ impl Pump {
         };
         write_all(&self.destination, masked).map(|()| length)
     }
-}
-
-/// The descriptor is shared with its reader, who may have made it non-blocking.
-pub(super) fn write_all(destination: &OwnedFd, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(destination, bytes) {
-            Ok(length) => bytes = &bytes[length..],
-            Err(Errno::AGAIN | Errno::INTR) => {
-                retry_on_intr(|| poll(&mut [PollFd::new(destination, PollFlags::OUT)], None))?;
-            }
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Tokens that their issuers mark with a prefix.
 //!
-//! The prefixes and lengths are those of the rule set of gitleaks 8.30, by Zachary Rice and its
+//! Most prefixes and lengths are from the rule set of gitleaks 8.30, by Zachary Rice and its
 //! contributors. Its rules that have no prefix, and so would match hashes, are left out.
 
 use std::ops::Range;

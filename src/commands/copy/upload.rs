@@ -1,10 +1,9 @@
 //! Copies to the target, in one job. The guard is asked only if something would be replaced.
 
-use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -88,10 +87,8 @@ fn list(
 }
 
 fn job(executor: &Executor, copy: &Copy, armed: Option<&Armed>) -> Job {
-    let as_text = |argv: Vec<OsString>| OsString::from_vec(reach_base::shell::join_argv(&argv));
     let guard = armed.map(|armed| {
-        let around = reach_guard::around_copy(armed, &executor.context(), &copy.summary);
-        [around.before, around.after].map(as_text)
+        reach_guard::around_copy(armed, &executor.context(), &copy.summary).as_lines()
     });
     let arguments = [STAGE_PREFIX.into(), copy.destination.clone().into_os_string()];
     let names = copy.sources.iter().map(|source| source.name.clone());
