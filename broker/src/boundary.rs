@@ -20,6 +20,9 @@ use reach_transport::{Job, RunError, lock};
 use crate::{Machine, hinted};
 use confiner::Confiner;
 
+/// What a confiner says before its reason, in Perl and Python too.
+const CANNOT_SET_UP: &str = "cannot set up the boundary: ";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confinement {
     /// The workspace, allowed paths, temp folders and package caches.
@@ -104,18 +107,15 @@ impl Boundary {
                     let survey = Mutex::new((allowed.to_vec(), survey));
                     return Ok(Self { confinement, confiner, shelter, survey });
                 }
-                Err(reason) => failures.push(format!("{}: {reason}", confiner.name())),
+                Err(reason) => failures.push((confiner.name(), reason)),
             }
-        }
-        if failures.is_empty() {
-            failures.push("it has neither perl, python3 nor setpriv".to_owned());
         }
         Err(hinted(
             format!(
                 "--guard {} cannot be set up on {}: {}",
                 confinement.name(),
                 machine.info().facts.hostname,
-                failures.join("; ")
+                explain(failures)
             ),
             "that needs Linux 6.2 or later with Landlock turned on, and Perl, Python 3 or setpriv 2.40; `--guard on` works without",
         ))
@@ -248,5 +248,23 @@ fn prove(machine: &dyn Machine, confiner: &Confiner) -> Result<Result<(), String
     let arguments = [as_text(&[".".into()]), as_text(&[])];
     let tried =
         machine.capture(&Job::script(include_str!("boundary/prove.sh"), arguments, "/"), None)?;
-    Ok(if tried.finished.status == 0 { Ok(()) } else { Err(last_line(&tried.stderr)) })
+    if tried.finished.status == 0 {
+        return Ok(Ok(()));
+    }
+    let said = last_line(&tried.stderr);
+    Ok(Err(said.split_once(CANNOT_SET_UP).map_or(&*said, |(_, reason)| reason).to_owned()))
+}
+
+/// `failures` are programs with their reasons. A reason that several give is said once.
+fn explain(mut failures: Vec<(String, String)>) -> String {
+    if failures.is_empty() {
+        return "it has no program that can turn Landlock on".to_owned();
+    }
+    let describe = |alike: &[(String, String)]| {
+        let programs: Vec<_> = alike.iter().map(|(program, _)| program.as_str()).collect();
+        format!("with {}, {}", programs.join(" and "), alike[0].1)
+    };
+    failures.sort_by(|one, other| one.1.cmp(&other.1));
+    let groups = failures.chunk_by(|one, next| one.1 == next.1);
+    groups.map(describe).collect::<Vec<_>>().join("; ")
 }

@@ -162,10 +162,47 @@ fn a_boundary_that_is_missing_or_does_not_hold_refuses_the_launch() {
     let strict = |launcher: &str| {
         user.run(&[WORKSPACE, "--via", launcher, "--guard", "strict", "exec", "touch", "ran"])
     };
-    strict(&server.launcher(true)).fails(1, "cannot be set up");
+    strict(&server.launcher(true))
+        .fails(1, "cannot be set up on target: it has no program that can turn Landlock on");
     let pretender = r#"#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@""#;
     server.sh(&format!("mkdir ~/bin; printf '{pretender}' > ~/bin/perl; chmod +x ~/bin/perl"));
     strict(&format!("{} --setenv PATH /srv/home/bin:/bin", server.launcher(true)))
         .fails(1, "had to fail went through");
     assert_eq!(server.sh("ls"), "");
+}
+
+/// A seccomp filter that answers `landlock_create_ruleset` with ENOSYS, as an old kernel does.
+fn filter_without_landlock() -> Vec<u8> {
+    let instruction = |code: u16, skip_if_false: u8, operand: u32| {
+        [&code.to_ne_bytes()[..], &[0, skip_if_false], &operand.to_ne_bytes()].concat()
+    };
+    let load_the_call = instruction(0x20, 0, 0);
+    let is_it_landlock = instruction(0x15, 1, 444);
+    let refuse = instruction(0x06, 0, 0x5_0000 | 38);
+    let allow = instruction(0x06, 0, 0x7fff_0000);
+    [load_the_call, is_it_landlock, refuse, allow].concat()
+}
+
+#[test]
+fn a_kernel_without_landlock_refuses_the_launch_and_says_so_once() {
+    let (server, user) = (Server::start(), user());
+    let filter = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&filter, filter_without_landlock()).unwrap();
+    let launcher = format!(
+        r#"sh -c 'exec "$@" 9<"$0"' {} {} --seccomp 9"#,
+        filter.path().display(),
+        server.launcher(false)
+    );
+    let touch = |guard: &str| {
+        user.run(&[WORKSPACE, "--via", &launcher, "--guard", guard, "exec", "touch", guard])
+    };
+    for guard in ["strict", "read-only"] {
+        let refused = touch(guard).fails(1, "python3, the kernel has no Landlock");
+        for once in ["the kernel has no Landlock", "reach: ", "Linux 6.2 or later"] {
+            assert_eq!(refused.stderr.matches(once).count(), 1, "{}", refused.stderr);
+        }
+        assert!(!refused.stderr.contains("--help"), "{}", refused.stderr);
+    }
+    touch("on").ok();
+    assert_eq!(server.sh("ls"), "on\n");
 }

@@ -6,6 +6,8 @@ use std::os::unix::process::CommandExt;
 
 use reach_base::TRANSPORT_FAILURE;
 
+use super::CANNOT_SET_UP;
+
 pub const FLAG: &str = "--confine";
 
 /// `words` follow the flag. Returns only on a failure, with the exit status for it.
@@ -13,7 +15,7 @@ pub fn confine_and_run(mut words: impl Iterator<Item = OsString>) -> u8 {
     let writable: Vec<_> = words.by_ref().take_while(|word| word != "--").collect();
     let program = words.next().unwrap_or_default();
     let (status, problem) = match confine(&writable) {
-        Err(error) => (TRANSPORT_FAILURE, format!("cannot set up the boundary: {error}")),
+        Err(error) => (TRANSPORT_FAILURE, format!("{CANNOT_SET_UP}{error}")),
         Ok(()) => {
             let error = std::process::Command::new(&program).args(words).exec();
             let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };

@@ -79,5 +79,7 @@ for path in /tmp /var/tmp /dev/shm "${TMPDIR-}" /dev/null /dev/zero /dev/full /d
 done
 [ -L /dev/ptmx ] || allow /dev/ptmx
 for program in perl setpriv python3; do
-  if path=$(command -v "$program"); then record p "$path"; fi
+  path=$(command -v "$program") || continue
+  # Most systems have a setpriv from before Landlock.
+  if [ "$program" != setpriv ] || "$path" --help 2>&1 | grep -q landlock; then record p "$path"; fi
 done
