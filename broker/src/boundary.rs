@@ -7,6 +7,7 @@
 mod confiner;
 pub mod here;
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -100,14 +101,14 @@ impl Boundary {
             None => vec![Confiner::Shim(std::env::current_exe()?.with_file_name("reach-shim"))],
             Some(_) => survey.confiners.clone(),
         };
-        let mut failures = Vec::new();
+        let mut failures = Failures::new();
         for confiner in confiners {
             match prove(machine, &confiner)? {
                 Ok(()) => {
                     let survey = Mutex::new((allowed.to_vec(), survey));
                     return Ok(Self { confinement, confiner, shelter, survey });
                 }
-                Err(reason) => failures.push((confiner.name(), reason)),
+                Err(reason) => failures.entry(reason).or_default().push(confiner.name()),
             }
         }
         Err(hinted(
@@ -115,7 +116,7 @@ impl Boundary {
                 "--guard {} cannot be set up on {}: {}",
                 confinement.name(),
                 machine.info().facts.hostname,
-                explain(failures)
+                explain(&failures)
             ),
             "that needs Linux 6.2 or later with Landlock turned on, and Perl, Python 3 or setpriv 2.40; `--guard on` works without",
         ))
@@ -255,16 +256,15 @@ fn prove(machine: &dyn Machine, confiner: &Confiner) -> Result<Result<(), String
     Ok(Err(said.split_once(CANNOT_SET_UP).map_or(&*said, |(_, reason)| reason).to_owned()))
 }
 
-/// `failures` are programs with their reasons. A reason that several give is said once.
-fn explain(mut failures: Vec<(String, String)>) -> String {
+/// Each reason, with the programs that gave it.
+type Failures = BTreeMap<String, Vec<String>>;
+
+fn explain(failures: &Failures) -> String {
     if failures.is_empty() {
         return "it has no program that can turn Landlock on".to_owned();
     }
-    let describe = |alike: &[(String, String)]| {
-        let programs: Vec<_> = alike.iter().map(|(program, _)| program.as_str()).collect();
-        format!("with {}, {}", programs.join(" and "), alike[0].1)
-    };
-    failures.sort_by(|one, other| one.1.cmp(&other.1));
-    let groups = failures.chunk_by(|one, next| one.1 == next.1);
-    groups.map(describe).collect::<Vec<_>>().join("; ")
+    let clauses = failures
+        .iter()
+        .map(|(reason, programs)| format!("with {}, {reason}", programs.join(" and ")));
+    clauses.collect::<Vec<_>>().join("; ")
 }

@@ -84,7 +84,7 @@ struct Pump {
 }
 
 impl Pump {
-    /// Returns whether the command has written anything, or has ended without.
+    /// Waits until the command writes or ends. True if it has written anything.
     fn await_output(&self, ended: &PipeReader) -> bool {
         matches!(self.wait(ended), Ok([true, _])) && ioctl_fionread(&self.source) != Ok(0)
     }
