@@ -13,7 +13,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Port, Reconnect, Variable};
-pub use parse::{parse, try_parse};
+pub use parse::{attempted_up, parse, try_parse};
 
 /// Run Kimi Code on your machine, and its commands on another
 #[derive(Parser)]
@@ -55,12 +55,12 @@ pub struct Options {
     /// Deny Kimi's file tools, or let them act on the target [default: deny]
     #[arg(long, global = true, value_name = "MODE", value_parser = one_of::<Files>(["deny", "target"]))]
     pub files: Option<Files>,
-    /// Make changes undoable, and refuse destruction that cannot be. With strict, the kernel also
-    /// stops writes outside the workspace, and with read-only inside it too [default: on]
+    /// Make changes undoable, and have the kernel stop a script's writes outside the workspace. rules
+    /// goes without the kernel, strict makes no exceptions, and read-only closes the workspace too [default: on]
     #[arg(long, global = true, value_name = "STATE")]
     pub guard: Option<Switch>,
     /// With mask, passwords, tokens and keys in output and files become placeholders, which turn back
-    /// in commands and writes [default: show]
+    /// in commands and writes [default: mask for kimi, else show]
     #[arg(long, global = true, value_name = "MODE")]
     pub secrets: Option<Secrets>,
     /// Treat this folder like the workspace: changes there run, and can be undone
@@ -85,7 +85,9 @@ pub struct Options {
 
 impl Options {
     pub fn weaken_the_guard(&self) -> bool {
-        self.guard == Some(Switch::Off) || self.allow_force_push || !self.allow_path.is_empty()
+        matches!(self.guard, Some(Switch::Off | Switch::Rules))
+            || self.allow_force_push
+            || !self.allow_path.is_empty()
     }
 }
 
@@ -101,9 +103,10 @@ where
 #[serde(rename_all = "kebab-case")]
 pub enum Switch {
     On,
-    Off,
+    Rules,
     Strict,
     ReadOnly,
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -198,6 +201,9 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List the names and files whose values are masked, and why
+    #[command(after_help = "Example:\n  reach web:/srv/app secrets")]
+    Secrets,
     /// Show what ran and what changed, on every target or on the one given
     #[command(after_help = "Example:\n  reach log --failed --limit 10")]
     Log {

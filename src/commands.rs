@@ -10,5 +10,6 @@ pub mod kimi;
 pub mod log;
 pub mod manual;
 pub mod run;
+pub mod secrets;
 pub mod session;
 pub mod shell;

@@ -22,7 +22,7 @@ pub use values::{Port, Reconnect, Variable};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
-    guard = \"off\", secrets = \"mask\", allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", \
+    guard = \"off\", secrets = \"show\", show_secrets = [\"DEMO_PASSWORD\"], allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", \
     reconnect = \"10m\", forward = [3000], forward_agent = true, env = [\"CI=1\"] or idle_timeout = \"30m\"";
 
 /// Whatever is `None` comes from the layer below.
@@ -33,6 +33,8 @@ pub struct Settings {
     guard: Option<Switch>,
     #[serde(skip_serializing_if = "Option::is_none")]
     secrets: Option<Secrets>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    show_secrets: Vec<String>,
     allow_paths: Option<Vec<PathBuf>>,
     allow_force_push: Option<bool>,
     transport: Option<Transport>,
@@ -77,6 +79,7 @@ impl Settings {
             guard: self.guard.or(below.guard),
             secrets: self.secrets.or(below.secrets),
             allow_paths: Some([below.allow_paths(), self.allow_paths()].concat()),
+            show_secrets: [below.show_secrets, self.show_secrets].concat(),
             allow_force_push: self.allow_force_push.or(below.allow_force_push),
             transport: self.transport.or(below.transport),
             trash_expiry_days: self.trash_expiry_days.or(below.trash_expiry_days),
@@ -104,7 +107,8 @@ impl Settings {
 
     pub fn confinement(&self) -> Option<Confinement> {
         match self.guard() {
-            Switch::On | Switch::Off => None,
+            Switch::Rules | Switch::Off => None,
+            Switch::On => Some(Confinement::On),
             Switch::Strict => Some(Confinement::Strict),
             Switch::ReadOnly => Some(Confinement::ReadOnly),
         }
@@ -118,9 +122,16 @@ impl Settings {
         self.secrets() == Secrets::Mask
     }
 
-    /// For a target that stands in for this machine, where Kimi has its file tools.
-    pub fn prefer_file_tools(&mut self) {
-        self.files = self.files.or(Some(Files::Target));
+    pub fn masks_secrets_from_a_model(&self) -> bool {
+        self.secrets != Some(Secrets::Show)
+    }
+
+    pub fn mask_secrets(&mut self) {
+        self.secrets = Some(Secrets::Mask);
+    }
+
+    pub fn shown_secrets(&self) -> &[String] {
+        &self.show_secrets
     }
 
     pub fn allow_paths(&self) -> &[PathBuf] {

@@ -20,15 +20,22 @@ use cli::{Cli, Command, GuardCommand, HarnessCommand};
 use place::Place;
 
 fn main() -> ExitCode {
-    run(cli::parse(std::env::args_os().collect()))
-        .unwrap_or_else(|error| output::report(&error))
-        .into()
+    let args: Vec<_> = std::env::args_os().collect();
+    let cli = cli::parse(args.clone()).unwrap_or_else(|error| {
+        let attempt = cli::attempted_up(&args).filter(|_| error.use_stderr());
+        if let Some((name, layout)) = attempt.zip(Layout::from_environment().ok()) {
+            commands::session::note_failure(&layout.folder(), name.as_deref(), None);
+        }
+        error.exit()
+    });
+    run(cli).unwrap_or_else(|error| output::report(&error)).into()
 }
 
 /// Returns the exit status.
 fn run(cli: Cli) -> Result<u8> {
     use commands::{
-        allow, copy, doctor, forward, guard, history, kimi, log, manual, run, session, shell,
+        allow, copy, doctor, forward, guard, history, kimi, log, manual, run, secrets, session,
+        shell,
     };
     let layout = &Layout::from_environment()?;
     debug_log::start(&layout.folder(), &cli.command);
@@ -67,6 +74,7 @@ fn run(cli: Cli) -> Result<u8> {
         Command::Log { json, failed, limit } => {
             log::show(layout, cli.names_a_place().then(place).transpose()?, *json, *failed, *limit)
         }
+        Command::Secrets => secrets::list(&place()?),
         Command::Doctor(request) => doctor::run(layout, place(), request),
         Command::Guard(GuardCommand::Check { line }) => guard::check(&place()?, line),
         Command::Guard(GuardCommand::Hook { host }) => Ok(guard::hook(layout, *host, &cli.options)),

@@ -181,8 +181,12 @@ impl Operator for AtTheKeyboard {
     }
 
     fn answer(&self, line: &str) -> Option<Reply> {
-        let words = shlex::split(line)
-            .filter(|words| words.first().is_some_and(|first| first == "reach"))?;
+        let words =
+            shlex::split(line).filter(|words| words.first().is_some_and(|first| first == "reach"));
+        let Some(words) = words else {
+            self.executor.state().expect_from_the_operator(line);
+            return None;
+        };
         if has_an_operator(line) {
             return Some(failure(hinted(
                 "no shell reads this line, so `!reach` takes no pipe, redirection, `;` or `&`",

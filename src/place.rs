@@ -184,6 +184,7 @@ impl Place {
         let mut context = Context::default();
         context.operator_command = self.operator_command();
         context.can_allow = stay.lasts();
+        context.is_briefed = stay == Stay::Launch;
         context.budget_bytes = self.settings.trash_budget_bytes();
         context
     }
@@ -263,6 +264,7 @@ impl Place {
         executor.log = Some(Log::new(&self.layout.reach_home));
         executor.tells_news = stay.lasts();
         executor.login_hint = self.login_hint(stay);
+        executor.confine(self.settings.confinement());
         if stay == Stay::OneCommand {
             return Ok(Open(Arc::new(executor)));
         }
@@ -270,38 +272,40 @@ impl Place {
         let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
         kept_variables.retain(|(name, _)| !self.is_explicit && !is_flag(name));
         executor.env = comforts::values(self.settings.variables(), &kept_variables);
-        let protected = if stay == Stay::Shell { Ok(()) } else { self.protect(&mut executor) };
+        let protected =
+            if stay == Stay::Shell { Ok(()) } else { self.protect(&mut executor, stay) };
         let open = Open(Arc::new(executor));
         protected?;
         open.0.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
-        if let Some(boundary) = open.0.boundary() {
-            boundary.narrowings().into_iter().chain(boundary.weakness()).for_each(note);
-        }
+        open.0.take_boundary_remarks().into_iter().for_each(note);
         comforts::remark_on(open.0.machine(), &self.settings);
         comforts::open_for_this_process(&open.0, &self.flags.forwards(), &self.settings)?;
         Ok(open)
     }
 
-    fn protect(&self, executor: &mut Executor) -> Result<()> {
-        if let Some(confinement) = self.settings.confinement() {
-            executor.confine(confinement)?;
+    fn protect(&self, executor: &mut Executor, stay: Stay) -> Result<()> {
+        if stay == Stay::Exec && self.session.is_some() {
+            executor.remembers_surveys_in = Some(self.layout.reach_home.join("surveys"));
+        }
+        // One command that only reads needs no boundary, unless that is to have no exceptions.
+        if executor.confinement().is_some_and(|it| stay.lasts() || !it.has_exceptions()) {
+            executor.require_boundary()?;
         }
         if self.settings.masks_secrets() {
-            executor.mask_secrets(&self.layout.reach_home)?;
+            executor.mask_secrets(&self.layout.reach_home, self.settings.shown_secrets())?;
         }
         Ok(())
     }
 
-    /// Without a target, Kimi's file tools pass reach by. So masking makes this machine a target.
-    pub fn for_kimi(&self) -> Result<Self> {
-        if self.target.is_some() || !self.settings.masks_secrets() {
-            return Ok(self.clone());
-        }
-        let path = Some(std::env::current_dir()?.to_string_lossy().into_owned());
-        let mut place =
-            Self { target: Some(Target { address: Address::Local, path }), ..self.clone() };
-        place.settings.prefer_file_tools();
-        Ok(place)
+    /// Where a model reads, secrets are masked unless the user has said otherwise.
+    pub fn for_a_model(&self) -> Self {
+        if self.settings.masks_secrets_from_a_model() { self.masking() } else { self.clone() }
+    }
+
+    pub fn masking(&self) -> Self {
+        let mut place = self.clone();
+        place.settings.mask_secrets();
+        place
     }
 
     /// Whether the command line itself has asked for masking.

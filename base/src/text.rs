@@ -44,3 +44,25 @@ mod tests {
         assert_eq!(one_line("a\nb\u{202e}"), "a\\nb\\u{202e}");
     }
 }
+
+/// JavaScript writes half of a character as a `\u` escape where it has cut a string there. Rust cannot
+/// read that, so it becomes U+FFFD.
+pub fn mend_json(json: &[u8]) -> Vec<u8> {
+    let unit_at = |at: usize| {
+        let digits = str::from_utf8(json.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let (mut mended, mut at) = (json.to_vec(), 0);
+    while at < json.len() {
+        at += match (json[at] == b'\\').then(|| (unit_at(at), unit_at(at + 6))) {
+            Some((Some(0xd800..0xdc00), Some(0xdc00..0xe000))) => 12,
+            Some((Some(0xd800..0xe000), _)) => {
+                mended[at + 2..at + 6].copy_from_slice(b"fffd");
+                6
+            }
+            Some(_) => 2,
+            None => 1,
+        };
+    }
+    mended
+}

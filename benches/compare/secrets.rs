@@ -96,7 +96,7 @@ fn rate_row(table: &mut Table, measure: &str, rate: f64, baseline: Option<f64>) 
 
 pub fn measure(table: &mut Table) {
     let (env_file, vault) = (env_file(), Vault::new(b"key"));
-    vault.learn_env_file(env_file.as_bytes());
+    vault.learn_file(".env".as_ref(), env_file.as_bytes());
     let sample = false_alarms(table, &vault);
     let log = b"GET https://example.com/a 200\n".repeat(2_000_000);
     for (name, text) in [("source text", &sample), ("a log with a URL in every 30 bytes", &log)] {

@@ -96,8 +96,14 @@ pub fn carry_out(executor: &Executor, approval: &Approval) -> Answer {
     for subject in subjects {
         let line = format!("{verb} {subject}");
         executor.record(Entry::command(line.as_bytes()).with_kind("allow"), started, 0, None);
-        executor.state().tell_model(format!("The operator has {line}."));
-        answer.lines.push(format!("{line} on {}", executor.info().label()));
+        let is_confined = executor.confinement().is_some() && subject != FORCE_PUSH;
+        let delay = if is_confined {
+            "; a process that already runs keeps its old boundary until it is restarted"
+        } else {
+            ""
+        };
+        executor.state().tell_model(format!("The operator has {line}{delay}."));
+        answer.lines.push(format!("{line} on {}{delay}", executor.info().label()));
     }
     answer
 }
@@ -116,12 +122,6 @@ fn allow(
         answer.warnings.push(
             "the guard is off there, so everything is allowed and nothing is kept".to_owned(),
         );
-    }
-    if let Some(boundary) = executor.boundary().filter(|_| !answer.warnings.is_empty()) {
-        answer.warnings.push(format!(
-            "under --guard {}, commands cannot create an allowed path itself: create it, or allow the folder around it",
-            boundary.confinement.name()
-        ));
     }
     for unusable in
         paths.extract_if(.., |path| path.as_os_str().as_encoded_bytes().contains(&b'\n'))

@@ -1,8 +1,10 @@
 //! Takes a command through the guard, onto its machine and into the log.
 
 mod arming;
+mod gate;
 mod line;
 mod protections;
+mod secrets;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,17 +13,18 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
 use reach_base::{Error, ErrorKind, shell};
-use reach_guard::{Context, Decision, Plan, Policy, Refusal, Report};
+use reach_guard::{Context, Policy, Refusal, Report};
 use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
 use tracing::{debug, debug_span};
 
-use crate::boundary::Boundary;
+use crate::boundary::Confinement;
 use crate::log::{Entry, Log};
 use crate::masking::Masking;
 use crate::ports::Ports;
 use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE};
 pub use line::Command;
 use line::Line;
+use protections::{Drawn, confined};
 
 const CANCELLED: u8 = 128 + 15;
 
@@ -30,11 +33,20 @@ pub struct Outcome {
     /// reach's own words for stderr, or nothing.
     pub message: String,
     pub report: Option<Report>,
+    /// What ran outside the boundary, although it is not known to only read.
+    pub unconfined: Vec<String>,
+}
+
+impl Outcome {
+    /// For a command that the guard has no verdict on.
+    pub fn new(status: u8, message: String) -> Self {
+        Self { status, message, report: None, unconfined: Vec::new() }
+    }
 }
 
 impl From<Refusal> for Outcome {
     fn from(refusal: Refusal) -> Self {
-        Self { status: REFUSED, message: refusal.message, report: Some(refusal.report) }
+        Self { report: Some(refusal.report), ..Self::new(REFUSED, refusal.message) }
     }
 }
 
@@ -50,9 +62,12 @@ pub struct Executor {
     ports: Ports,
     /// The words that give a command the login's functions.
     functions: Vec<OsString>,
-    boundary: Option<Boundary>,
+    confinement: Option<Confinement>,
+    drawn: Mutex<Drawn>,
     masking: Option<Masking>,
     pub log: Option<Log>,
+    /// For a session, whose commands are each a process of their own.
+    pub remembers_surveys_in: Option<PathBuf>,
     /// How the operator can log in again, for when that needs a prompt.
     pub login_hint: String,
     /// Whether a model reads the commands' results, and so should find reach's news in them.
@@ -69,7 +84,9 @@ impl Executor {
         Self {
             ports: Ports::new(machine.clone(), Arc::default()),
             functions: giving_functions(machine.details().functions),
-            boundary: None,
+            confinement: None,
+            drawn: Mutex::default(),
+            remembers_surveys_in: None,
             masking: None,
             machine,
             policy,
@@ -140,8 +157,10 @@ impl Executor {
             Ok(argv) => {
                 let env = [job.env, self.env.clone()].concat();
                 let job = Job { argv: argv.clone(), env, ..job };
-                self.gate_and_mask(runner, &line, &job, streams, cancel)
-                    .unwrap_or_else(|error| self.explain(&error))
+                self.without_spreading(&line, &job.cwd, || {
+                    self.gate(runner, &line, &job, streams, cancel)
+                })
+                .unwrap_or_else(|error| self.explain(&error))
             }
             Err(error) => line::refusal(error),
         };
@@ -149,19 +168,12 @@ impl Executor {
         let code = outcome.report.as_ref().map(|report| report.code.as_str());
         debug!(status = outcome.status, code, took = ?started.elapsed(), "ended");
         self.record(
-            Entry::command(line.shown()).in_turn(&turn),
+            Entry { unconfined: outcome.unconfined.clone(), ..Entry::command(line.shown()) }
+                .in_turn(&turn),
             started,
             outcome.status,
             outcome.report.as_ref(),
         );
-        let has_run = outcome.report.as_ref().is_some_and(|report| {
-            report.decision != Decision::Block && report.decision != Decision::Ask
-        });
-        let has_failed = has_run && (1..126).contains(&outcome.status);
-        if let Some(boundary) = self.boundary.as_ref().filter(|_| has_failed) {
-            outcome.message +=
-                &format!("reach: {}.\n", boundary.reminder(&self.operator_command()));
-        }
         if self.tells_news {
             outcome.message += &self.state().take_news();
         }
@@ -176,7 +188,9 @@ impl Executor {
     /// Runs one of the project's MCP servers. It is no guarded line, whose entry would span the launch.
     pub fn run_server(&self, job: &Job, streams: Streams, cancel: &Cancel) -> Outcome {
         let started = Instant::now();
-        let run = |streams| self.machine.run(&self.confined(job, &[])?.0, streams, cancel);
+        let run = |streams| {
+            self.machine.run(&confined(job.clone(), self.boundary()?.as_deref()), streams, cancel)
+        };
         let ran = match self.masking() {
             Some(masking) => {
                 masking.around_a_server(streams, run).map_err(RunError::local).flatten()
@@ -184,11 +198,11 @@ impl Executor {
             None => run(streams),
         };
         let outcome = match ran {
-            Ok(Finished { status, .. }) => Outcome { status, message: String::new(), report: None },
+            Ok(Finished { status, .. }) => Outcome::new(status, String::new()),
             Err(RunError::Lost(_)) => {
                 let message = "reach: this MCP server has ended with the connection, and starts again \
                     with its next call. Commands are not affected by that.\n";
-                Outcome { status: TRANSPORT_FAILURE, message: message.to_owned(), report: None }
+                Outcome::new(TRANSPORT_FAILURE, message.to_owned())
             }
             Err(error) => self.explain(&error),
         };
@@ -197,72 +211,11 @@ impl Executor {
         outcome
     }
 
-    fn gate_and_mask(
-        &self,
-        runner: &dyn Runner,
-        line: &Line,
-        job: &Job,
-        streams: Streams,
-        cancel: &Cancel,
-    ) -> Result<Outcome, RunError> {
-        let gate = |streams| self.gate(runner, line, job, streams, cancel);
-        let Some(masking) = self.masking() else { return gate(streams) };
-        masking.look_again(&job.cwd);
-        masking.around(streams, gate).map_err(RunError::local).flatten()
-    }
-
-    fn gate(
-        &self,
-        runner: &dyn Runner,
-        Line { text: line, masked, .. }: &Line,
-        job: &Job,
-        streams: Streams,
-        cancel: &Cancel,
-    ) -> Result<Outcome, RunError> {
-        let ran = |status, report| Outcome { status, message: String::new(), report };
-        let (ref job, through) = self.confined(job, &self.functions)?;
-        let started = Instant::now();
-        let plan = self.policy.as_ref().map(|policy| {
-            let (policy, mut context) = self.state().apply(policy);
-            (context.through, context.masked_line) = (through, masked.clone());
-            reach_guard::plan_in(&context, line, &job.cwd, &policy)
-        });
-        debug!(bytes = line.len(), plan = name_of(plan.as_ref()), took = ?started.elapsed(), "the guard read the line");
-        let guarded = match plan {
-            None => return Ok(ran(runner.run_for_reading(job, streams, cancel)?.status, None)),
-            Some(Plan::Untouched) => {
-                return Ok(ran(
-                    runner.run_for_reading(job, streams, cancel)?.status,
-                    Some(Report::harmless()),
-                ));
-            }
-            Some(Plan::Refuse(refusal)) => return Ok(refusal.into()),
-            Some(Plan::Guarded(guarded)) => guarded,
-        };
-        if streams.stdin.is_some() {
-            // Input cannot be sent twice, so do not count on the folder still being there.
-            *lock(&self.guard_folder) = None;
-        }
-        let finished = self.with_guard(|armed| {
-            let job = Job {
-                argv: guarded.argv_around(armed, &self.info().facts.shell, &job.argv),
-                reports: true,
-                ..job.clone()
-            };
-            runner.run_for_reading(&job, duplicate(&streams).map_err(RunError::local)?, cancel)
-        })?;
-        Ok(finished.map_or_else(Outcome::from, |finished| {
-            ran(finished.status, Report::parse(&finished.report))
-        }))
-    }
-
     /// A transport failure, in words for the model.
     pub fn explain(&self, error: &RunError) -> Outcome {
         use ConnectErrorKind::{HostKeyUnknown, Login};
         let hint = match error {
-            RunError::Cancelled => {
-                return Outcome { status: CANCELLED, message: String::new(), report: None };
-            }
+            RunError::Cancelled => return Outcome::new(CANCELLED, String::new()),
             RunError::Lost(_) => {
                 "check what it did before you run it again; the next command reconnects"
             }
@@ -272,11 +225,7 @@ impl Executor {
             RunError::NotStarted(cause) => &cause.hint,
         };
         let error = Error::new(ErrorKind::Connection, format!("{error}.")).with_hint(hint);
-        Outcome {
-            status: error.kind.exit_status(),
-            message: format!("reach: {error}\n"),
-            report: None,
-        }
+        Outcome::new(error.kind.exit_status(), format!("reach: {error}\n"))
     }
 
     pub fn record(&self, entry: Entry, started: Instant, status: u8, report: Option<&Report>) {
@@ -300,20 +249,6 @@ fn giving_functions(mut functions: Vec<OsString>) -> Vec<OsString> {
         functions.insert(0, "env".into());
     }
     functions
-}
-
-fn name_of(plan: Option<&Plan>) -> &'static str {
-    match plan {
-        None => "off",
-        Some(Plan::Untouched) => "untouched",
-        Some(Plan::Refuse(_)) => "refused",
-        Some(Plan::Guarded(_)) => "guarded",
-    }
-}
-
-fn duplicate(streams: &Streams) -> std::io::Result<Streams> {
-    let stdin = streams.stdin.as_ref().map(|stdin| stdin.try_clone()).transpose()?;
-    Ok(Streams { stdin, stdout: streams.stdout.try_clone()?, stderr: streams.stderr.try_clone()? })
 }
 
 #[cfg(test)]

@@ -12,13 +12,21 @@ pub struct LaunchState {
     allowed_paths: BTreeSet<PathBuf>,
     allows_force_push: bool,
     news: Vec<String>,
+    /// What the operator has just typed for the agent's shell.
+    operators_line: Option<String>,
 }
 
 impl LaunchState {
     pub fn new(mut context: Context) -> Self {
         context.launch = Some(new_id());
         context.turn = Some(new_id());
-        Self { context, allowed_paths: BTreeSet::new(), allows_force_push: false, news: Vec::new() }
+        Self {
+            context,
+            allowed_paths: BTreeSet::new(),
+            allows_force_push: false,
+            news: Vec::new(),
+            operators_line: None,
+        }
     }
 
     pub fn context(&self) -> Context {
@@ -41,7 +49,19 @@ impl LaunchState {
         self.context.turn.as_deref().unwrap_or_default()
     }
 
+    pub fn expect_from_the_operator(&mut self, line: &str) {
+        self.operators_line = Some(line.to_owned());
+    }
+
+    /// True once, for that line.
+    pub(crate) fn is_from_the_operator(&mut self, line: &[u8]) -> bool {
+        self.operators_line
+            .take_if(|typed| typed.trim_ascii().as_bytes() == line.trim_ascii())
+            .is_some()
+    }
+
     pub fn begin_turn(&mut self) -> String {
+        self.operators_line = None;
         self.context.turn.insert(new_id()).clone()
     }
 

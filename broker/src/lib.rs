@@ -23,6 +23,7 @@ pub mod ports;
 mod server;
 pub mod session;
 pub mod store;
+mod tap;
 pub mod wire;
 
 pub use executor::{Command, Executor, Outcome};

@@ -32,6 +32,9 @@ pub struct Entry {
     pub undo_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<String>,
+    /// What ran outside the boundary of `--guard on`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfined: Vec<String>,
 }
 
 impl Entry {

@@ -1,22 +1,27 @@
-//! `--secrets mask` on one machine: finds out what its secrets are, and keeps them from the model.
+//! Masking on one machine: finds out what its secrets are, and keeps them from the model.
 
 mod lookout;
 mod server;
-mod streams;
+pub(crate) mod spread;
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-pub use reach_secrets::{CannotRestore, Masker, Vault};
-use reach_secrets::{PREFIX, Variable};
+pub use reach_secrets::{CannotRestore, Extent, Masker, Source, Vault};
+use reach_secrets::{PREFIX, Variable, files};
 use reach_transport::random_token;
 use serde::{Deserialize, Serialize};
 
-use crate::{Machine, store};
+use crate::{Machine, absolute_path, store};
 use lookout::Lookout;
 
+const MOST_NAMED_FILES: usize = 16;
+
+#[derive(Clone)]
 pub struct Masking {
     lookout: Arc<Lookout>,
     count: Arc<AtomicUsize>,
@@ -39,28 +44,58 @@ fn key(reach_home: &Path) -> Result<String> {
 }
 
 impl Masking {
-    /// `given` are the variables of `--env`. Fails unless the machine's secrets could be looked up.
-    pub fn set_up(
+    /// `given` are the variables of `--env`, and `scratch` is a private folder on the machine. Fails
+    /// unless the machine's secrets could be looked up.
+    pub(crate) fn set_up(
         machine: Arc<dyn Machine>,
         reach_home: &Path,
         given: &[(String, String)],
+        exempt: &[String],
+        scratch: Option<&Path>,
     ) -> Result<Self> {
         let vault = Vault::new(key(reach_home)?.as_bytes());
-        let variable = |(name, value): &(String, String)| Variable {
-            name: name.clone(),
-            value: value.clone().into(),
-        };
-        vault.learn(&given.iter().map(variable).collect::<Vec<_>>());
-        Ok(Self { lookout: Arc::new(Lookout::start(machine, vault)?), count: Arc::default() })
+        vault.exempt(exempt);
+        let lookout = Lookout::start(machine, vault, scratch)?;
+        let variable =
+            |(name, value): &(_, _)| Variable::parse(format!("{name}={value}").as_bytes());
+        lookout.vault_so_far().learn(&Vec::from_iter(given.iter().filter_map(variable)));
+        Ok(Self { lookout: Arc::new(lookout), count: Arc::default() })
     }
 
-    /// Starts to read the `.env` files again, with any that are new in `folder`. It runs beside
+    /// Starts to read the `.env` files again, and `path` if it may hold secrets. That runs beside
     /// whatever the caller does next, and so adds no round trip.
-    pub fn look_again(&self, folder: &Path) {
-        self.lookout.look_again(folder);
+    pub fn look_before_reading(&self, path: &Path) {
+        let workspace = self.lookout.workspace();
+        let named = files::may_hold_secrets(path).then(|| workspace.join(path));
+        self.lookout.look_again(workspace, Vec::from_iter(named), None);
     }
 
-    /// Waits for [`Self::look_again`].
+    /// The same for a line that starts in `cwd`, and the files that it names.
+    pub(crate) fn look_beside(&self, line: &[u8], cwd: &Path, scratch: Option<PathBuf>) {
+        self.lookout.look_again(cwd, self.files_named_in(line, cwd), scratch);
+    }
+
+    /// Where that look is likely to find nothing: a shell test that succeeds if it is needed after all.
+    pub(crate) fn test_for_news(&self, line: &[u8], cwd: &Path) -> Option<Vec<u8>> {
+        self.lookout.test_for_news(cwd).filter(|_| self.files_named_in(line, cwd).is_empty())
+    }
+
+    fn files_named_in(&self, line: &[u8], cwd: &Path) -> Vec<PathBuf> {
+        let home = &self.lookout.machine.info().facts.home;
+        let words = line.split(|byte| byte.is_ascii_whitespace() || b"\"'`;&|<>()=".contains(byte));
+        let paths = words.map(|word| Path::new(OsStr::from_bytes(word)));
+        let locate = |path: &Path| match path.strip_prefix("$HOME") {
+            Ok(rest) => home.join(rest),
+            Err(_) => absolute_path(path, home, cwd),
+        };
+        paths
+            .filter(|path| files::may_hold_secrets(path))
+            .take(MOST_NAMED_FILES)
+            .map(locate)
+            .collect()
+    }
+
+    /// Waits for any look that is under way.
     pub fn vault(&self) -> &Vault {
         self.lookout.vault()
     }
@@ -80,13 +115,18 @@ impl Masking {
         self.count.load(Ordering::SeqCst)
     }
 
+    pub(crate) fn add_to_count(&self, more: usize) {
+        self.count.fetch_add(more, Ordering::SeqCst);
+    }
+
     pub fn briefing() -> String {
         format!(
             "## Secrets\n\n\
              - You see each password, token and key as a placeholder: `{PREFIX}` and twelve digits. The files \
              hold the real values, so nothing is wrong with them. One value always has the same placeholder.\n\
              - Use a placeholder as you would the value, in commands and in what you write or edit. reach puts \
-             the value there, quoted. Where that is not safe, it refuses and says what to do instead.\n\
+             the value there, quoted. Where that is not safe, it refuses and says what to do instead. In a file that \
+             git would commit, such as `.env.example`, write made-up values.\n\
              - Do not try to see a value, for instance by encoding it or printing it in pieces.\n"
         )
     }

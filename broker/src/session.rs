@@ -4,11 +4,13 @@
 //! login and [`serve`]s it. Every other process uses it through a [`Client`].
 
 mod client;
+mod failure;
 mod keeper;
 mod named;
 mod sharing;
 
 pub use client::{Client, Revive, greet};
+pub use failure::{Failure, clear_remains};
 pub use keeper::keep;
 pub use named::{DEFAULT_NAME, Keeper, Login, Prompting, Record, Session, Settings, chosen_name};
 pub use sharing::{Greeting, Usage, serve};

@@ -12,7 +12,8 @@ import { PassThrough } from "node:stream";
 
 /**
  * @typedef {object} Settings
- * @property {string} [command] How the user starts this Kimi again. Without a target, the only setting.
+ * @property {string} [command] How the user starts this Kimi again. Without a target, only
+ *   `socket` and `deniedTools` come with it.
  * @property {string | null} socket Null for a Kimi that works in the stand-in.
  * @property {string} workDir
  * @property {string} host The target's name.
@@ -62,7 +63,7 @@ const LATER_CHUNKS = 8 << 20;
 let turn = 0;
 
 /** @returns {ToolCall | undefined} */
-function currentCall() {
+export function currentCall() {
   const call = toolCalls.getStore();
   return call?.done ? undefined : call;
 }
@@ -90,9 +91,9 @@ export async function ask(request, body = Buffer.alloc(0), signal) {
   }
 }
 
-/** @type {(request: { path: string, [field: string]: unknown }) => Promise<Reply>} */
-export async function askOrThrow(request) {
-  const reply = await ask(request);
+/** @type {(request: { path: string, [field: string]: unknown }, body?: Uint8Array) => Promise<Reply>} */
+export async function askOrThrow(request, body) {
+  const reply = await ask(request, body);
   if (!reply.error) return reply;
   const { code, message } = reply.error;
   throw Object.assign(new Error(`${code}: ${request.path} ${message}`.trimEnd()), { code });
@@ -239,7 +240,7 @@ const fileSystem = (Local) =>
   };
 
 /** A program on the target, in the shapes of both Kimi's process and Node's. */
-class RemoteProcess extends EventEmitter {
+export class RemoteProcess extends EventEmitter {
   stdin = new PassThrough();
   stdout = new PassThrough();
   stderr = new PassThrough();
@@ -307,7 +308,7 @@ function hostEnvironment(Local) {
 }
 
 /** @type {(instance: any, name: string) => string} */
-function tool(instance, name) {
+export function tool(instance, name) {
   const resolve = instance.resolveExecution;
   instance.resolveExecution = (/** @type {{ path?: string }} */ args, /** @type {unknown[]} */ ...rest) => {
     // The second lock on a denied tool, for when Kimi has dropped its config.

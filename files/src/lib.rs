@@ -7,6 +7,7 @@
 mod border;
 mod cache;
 mod error;
+mod local;
 mod masked;
 mod mcp;
 mod project;
@@ -19,6 +20,7 @@ mod start;
 mod write;
 
 pub use border::Border;
+pub use local::serve_masking;
 pub use start::{FileService, Settings, serve};
 
 /// An ES module for Node's `--import`. It reads its settings from [`SETTINGS_VARIABLE`].
@@ -26,9 +28,10 @@ pub const CLIENT: &str = include_str!("client.mjs");
 pub const SETTINGS_VARIABLE: &str = reach_base::env::REACH_SEAM.name;
 
 /// The paths and texts of [`CLIENT`] and the wrappers around it. The first imports the others.
-pub const MODULES: [(&str, &str); 6] = [
+pub const MODULES: [(&str, &str); 7] = [
     ("client/wrap.mjs", include_str!("client/wrap.mjs")),
     ("client/agent.mjs", include_str!("client/agent.mjs")),
+    ("client/local.mjs", include_str!("client/local.mjs")),
     ("client/skills.mjs", include_str!("client/skills.mjs")),
     ("client/tui.mjs", include_str!("client/tui.mjs")),
     ("client/web.mjs", include_str!("client/web.mjs")),

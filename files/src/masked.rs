@@ -1,14 +1,17 @@
-//! With `--secrets mask`, Kimi sees each file as if it held placeholders.
+//! With masking, Kimi sees each file as if it held placeholders.
 
+use std::path::Path;
 use std::sync::Mutex;
 
+use reach_broker::Executor;
 use reach_broker::masking::{CannotRestore, Masker, Masking};
 use reach_transport::{Cancel, lock};
 use serde_json::json;
 
 use crate::cache::{Epoch, HEAD_BYTES};
 use crate::error::{FileError, Result};
-use crate::service::{Reply, Service};
+use crate::protocol::Reply;
+use crate::service::Service;
 
 const LATER_CHUNKS: u64 = 8 << 20;
 
@@ -50,6 +53,20 @@ pub(crate) fn mask_whole_file(masking: &Masking, path: &str, bytes: &[u8]) -> Ve
     match mask(text.as_bytes()) {
         masked if masked == text.as_bytes() => mask(bytes),
         masked => String::from_utf8_lossy(&masked).encode_utf16().flat_map(write).collect(),
+    }
+}
+
+/// `content` as it is to be written to `path`.
+pub(crate) fn restore_for_file(
+    executor: &Executor,
+    path: &Path,
+    content: &[u8],
+) -> Result<Vec<u8>> {
+    let Some(masking) = executor.masking() else { return Ok(content.to_vec()) };
+    let restored = masking.vault_so_far().restore_in_file(path, content)?;
+    match masking.objection(path, &masking.vault_so_far().uses(content)) {
+        Ok(objection) => objection.map_or(Ok(restored), |objection| Err(objection.into())),
+        Err(error) => Err(FileError::new("EIO", executor.explain(&error).message.trim_end())),
     }
 }
 

@@ -1,6 +1,36 @@
 //! What `client.mjs` and the service say to each other: a line of JSON, then `length` bytes.
 
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use reach_broker::Server;
+use reach_transport::Cancel;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::error::Result;
+
+/// A reply's JSON, and its bytes.
+pub(crate) type Reply = (Value, Vec<u8>);
+
+/// Reads one request with its body, and sends what `answer` makes of it.
+pub(crate) fn converse(
+    mut client: &UnixStream,
+    answer: impl FnOnce(&Request, &[u8], &Cancel) -> Result<Reply>,
+) -> io::Result<()> {
+    let mut reader = BufReader::new(client);
+    let (mut header, mut body) = (String::new(), Vec::new());
+    reader.read_line(&mut header)?;
+    let request: Request = serde_json::from_slice(&reach_base::text::mend_json(header.as_bytes()))?;
+    if reader.take(request.length).read_to_end(&mut body)? as u64 != request.length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let answer = Server::until_hang_up(client, |cancel| answer(&request, &body, cancel));
+    let (mut header, body) = answer.unwrap_or_else(|error| (json!({ "error": error }), Vec::new()));
+    header["length"] = body.len().into();
+    client.write_all(format!("{header}\n").as_bytes())?;
+    client.write_all(&body)
+}
 
 #[derive(Deserialize)]
 pub(crate) struct Request {

@@ -1,24 +1,23 @@
 //! Answers the client's requests.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use reach_broker::masking::Masking;
-use reach_broker::{Executor, Server};
+use reach_broker::Executor;
 use reach_transport::{Cancel, Captured, Facts, Job, RunError, lock};
 use serde_json::{Value, json};
 
 use crate::border::{Border, Side};
 use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
 use crate::error::{FileError, Result};
-use crate::masked::{Bookmark, mask_whole_file};
+use crate::masked::{Bookmark, mask_whole_file, restore_for_file};
 use crate::mcp::Servers;
 use crate::project::{SETTINGS_FILES, SKILL_FOLDERS};
-use crate::protocol::{Operation, Output, Request, Tool};
+use crate::protocol::{self, Operation, Output, Reply, Request, Tool};
 use crate::records::{SURVEY, Script};
 use crate::search::Prefetch;
 use crate::skills::SkillCopies;
@@ -46,9 +45,6 @@ pub(crate) struct Service {
     pub bookmark: Bookmark,
 }
 
-/// A reply's JSON, and its bytes.
-pub(crate) type Reply = (Value, Vec<u8>);
-
 impl Service {
     pub fn new(executor: Arc<Executor>, border: Border, settings: Settings) -> Self {
         Self {
@@ -69,27 +65,19 @@ impl Service {
         }
     }
 
-    pub fn converse(self: &Arc<Self>, mut client: &UnixStream) -> io::Result<()> {
-        let mut reader = BufReader::new(client);
-        let (mut header, mut body) = (String::new(), Vec::new());
-        reader.read_line(&mut header)?;
-        let request: Request = serde_json::from_str(&header)?;
-        if reader.take(request.length).read_to_end(&mut body)? as u64 != request.length {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        if request.tool.as_ref().is_some_and(Tool::is_search) {
-            self.search_turn.store(request.turn, SeqCst);
-        }
-        let is_a_new_call = self.turn.fetch_max(request.turn, SeqCst) < request.turn;
-        if let Some(masking) = self.executor.masking().filter(|_| is_a_new_call) {
-            masking.look_again(&self.facts().workspace);
-        }
-        let answer = Server::until_hang_up(client, |cancel| self.answer(&request, &body, cancel));
-        let (mut header, body) =
-            answer.unwrap_or_else(|error| (json!({ "error": error }), Vec::new()));
-        header["length"] = body.len().into();
-        client.write_all(format!("{header}\n").as_bytes())?;
-        client.write_all(&body)
+    pub fn converse(self: &Arc<Self>, client: &UnixStream) -> io::Result<()> {
+        protocol::converse(client, |request, body, cancel| {
+            if request.tool.as_ref().is_some_and(Tool::is_search) {
+                self.search_turn.store(request.turn, SeqCst);
+            }
+            let is_a_new_call = self.turn.fetch_max(request.turn, SeqCst) < request.turn;
+            if let Some(masking) = self.executor.masking().filter(|_| is_a_new_call) {
+                masking.look_before_reading(
+                    request.tool.as_ref().map_or("", |tool| &tool.subject).as_ref(),
+                );
+            }
+            self.answer(request, body, cancel)
+        })
     }
 
     fn answer(self: &Arc<Self>, request: &Request, body: &[u8], cancel: &Cancel) -> Result<Reply> {
@@ -145,10 +133,7 @@ impl Service {
                 ));
             }
             Operation::Write { mode, expect } => {
-                let vault = self.executor.masking().map(Masking::vault_so_far);
-                let restored =
-                    vault.map(|it| it.restore_in_file(path.as_ref(), body)).transpose()?;
-                let content = restored.as_deref().unwrap_or(body);
+                let content = &restore_for_file(&self.executor, path.as_ref(), body)?;
                 json!(self.write(path, *mode, expect.as_deref(), content)?)
             }
             Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive)?),

@@ -65,9 +65,14 @@ impl Service {
         }
     }
 
-    /// These writes run beside the guard, and so outside the kernel's boundary.
+    /// These writes run beside the guard, and so outside the kernel's boundary. Where that has
+    /// exceptions, the rules alone judge them, as they do a redirection.
     fn check_boundary(&self, path: &str) -> Result<()> {
-        let Some(boundary) = self.executor.boundary() else { return Ok(()) };
+        if self.executor.confinement().is_none_or(Confinement::has_exceptions) {
+            return Ok(());
+        }
+        let boundary = self.executor.boundary().map_err(|error| self.link_failure(&error))?;
+        let Some(boundary) = boundary else { return Ok(()) };
         let refusal = |text| Err(FileError::new("EACCES", text));
         if boundary.confinement == Confinement::ReadOnly {
             return refusal("under --guard read-only, no file may be changed".to_owned());
@@ -76,12 +81,15 @@ impl Service {
         let nearest = Path::new(path).ancestors().filter_map(Path::to_str).find(is_there);
         let real =
             nearest.filter(|_| !path.contains("/../")).and_then(|it| self.real_path(it).ok());
-        let (machine, allowed) = (self.executor.machine(), self.executor.allowed_paths());
-        match real.map(|real| boundary.admits(machine, &allowed, Path::new(&real))) {
-            Some(Ok(true)) => Ok(()),
-            Some(Err(error)) => Err(self.link_failure(&error)),
-            _ => refusal(boundary.reminder(&self.executor.operator_command())),
+        if real.is_some_and(|real| boundary.admits(Path::new(&real))) {
+            return Ok(());
         }
+        refusal(format!(
+            "under --guard {}, only {} can be written. The operator can add a path with `{} allow PATH`",
+            boundary.confinement.name(),
+            boundary.confinement.area(),
+            self.executor.operator_command()
+        ))
     }
 
     fn under_guard(

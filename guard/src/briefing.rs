@@ -21,11 +21,11 @@ pub fn briefing_with_gaps(policy: &Policy, gaps: &[String]) -> String {
         "## The guard\n\n\
          - Delete, overwrite and reset as usual. Checkpoints record what any command changes in {area}, \
          apart from regenerable output such as node_modules. The operator can take that back with \
-         `reach undo` and `reach rewind`, and frees the space with `reach trash purge`.\n\
+         `reach undo` and `reach rewind`. What you delete takes up space until they run `reach trash purge`.\n\
          {gaps}\
          - Elsewhere you may create things, and change or remove what you created. Destroying anything \
          else with a common tool is refused, temp files aside. So are {pushes}writes to disks and \
-         removing `.git` or the trash.\n\
+         removing `.git`.\n\
          - What a script does elsewhere, and pushes, services and databases, cannot be taken back.\n\
          - A refusal exits 2 with a `BLOCK_` or `ASK_` code and a hint. If the hint names a `reach … allow` \
          command, ask the operator to run exactly that; you cannot. Do not look for a way around it.\n"

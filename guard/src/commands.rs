@@ -43,8 +43,12 @@ pub fn arm(name: &str) -> Vec<OsString> {
     let (folder, quick, guard) = (folder_name(name), runtime::quick(), runtime::guard());
     // The script comes last, since its presence says that the folder is complete.
     let files = runtime::WATCHERS.into_iter().chain([("quick.sh", &*quick), ("guard.sh", &guard)]);
-    let words = [&*folder].into_iter().chain(files.flat_map(|(name, text)| [name, text]));
-    runtime::folder("arm", &words.map(str::as_bytes).collect::<Vec<_>>())
+    let mut words = vec![folder.as_bytes()];
+    for (name, text) in files {
+        let pieces = text.as_bytes().chunks(MAX_ARGUMENT_BYTES);
+        pieces.for_each(|piece| words.extend([name.as_bytes(), piece]));
+    }
+    runtime::folder("arm", &words)
 }
 
 /// Shell text that removes the folder of [`arm`], unless a background job still needs it.
@@ -52,10 +56,9 @@ pub fn disarm(name: &str) -> String {
     format!("(\n{}disarm {}\n)", runtime::piece(runtime::FOLDER), folder_name(name))
 }
 
-/// Copies the script to the folder of the checkpoints, for lines that can write in temp folders and
-/// not there. Prints that folder and NUL, and then the copy's path unless it cannot be written.
-pub fn shelter(policy: &Policy) -> Vec<OsString> {
-    runtime::shelter(&Settings::new(policy, &Context::default(), "between", b""))
+/// Defines the sh function `state_folder HOME`, which sets `$value` to the folder of the checkpoints.
+pub fn shelter_functions() -> &'static str {
+    runtime::SHELTER
 }
 
 /// The commands that go around a file tool's change to one path. Each may be given one more

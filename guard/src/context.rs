@@ -20,7 +20,11 @@ pub struct Context {
     pub budget_bytes: Option<u64>,
     /// The words that start a rewritten line's shell, such as `env` and variables.
     pub through: Vec<std::ffi::OsString>,
-    /// The copy that [`crate::shelter`] has made. The shell around a line then runs no other.
+    /// The kernel's boundary, where there is one.
+    pub enclosure: Option<crate::Enclosure>,
+    /// Whether the model has been told that what a line destroys is kept.
+    pub is_briefed: bool,
+    /// A copy of the script that no confined command can change. Nothing outside the boundary runs another.
     pub sheltered_script: Option<PathBuf>,
     /// What the history keeps in place of a line that holds secrets.
     pub masked_line: Option<Vec<u8>>,
@@ -36,6 +40,8 @@ impl Default for Context {
             can_allow: false,
             budget_bytes: None,
             through: Vec::new(),
+            enclosure: None,
+            is_briefed: false,
             sheltered_script: None,
             masked_line: None,
         }

@@ -14,6 +14,7 @@ mod briefing;
 pub mod checkpoint;
 mod commands;
 mod context;
+mod enclosure;
 pub mod history;
 pub mod hook;
 mod plan;
@@ -27,13 +28,15 @@ mod runtime;
 pub mod spot;
 mod syntax;
 
+pub use analysis::Demands;
 pub use briefing::{briefing, briefing_with_gaps};
 pub use commands::{
     Armed, AroundWrite, TrashCommand, after_write, arm, around_copy, around_write, before_write,
-    check, check_in, disarm, shelter, trash,
+    check, check_in, disarm, shelter_functions, trash,
 };
 pub use context::{Context, new_id};
-pub use plan::{Guarded, Plan, plan, plan_in};
+pub use enclosure::Enclosure;
+pub use plan::{Guarded, Plan, demands, plan, plan_in};
 pub use policy::Policy;
 pub use report::{Decision, Refusal, Report, UNARMED};
 pub use syntax::{MAX_LINE_BYTES, MAX_NESTING};

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::analysis::{Findings, Probe, Reach, analyse};
+use crate::analysis::{Demands, Findings, Probe, Reach, analyse, analyse_as};
 use crate::rewrite;
 use crate::runtime::{self, MAX_ARGUMENT_BYTES, Settings};
 use crate::{Armed, Context, Policy, Refusal, quote};
@@ -31,17 +31,35 @@ pub struct Guarded {
 /// Judges `line`, which starts in `cwd`, by its text. It touches no file and never panics. Only a
 /// line that provably changes no file is left untouched.
 pub fn plan_in(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
-    match analyse(line, cwd, policy) {
-        Err(refused) => Plan::Refuse(refused.explain(context)),
-        Ok(findings) if findings.reach == Reach::Reads && !findings.needs_the_script() => {
-            Plan::Untouched
+    let enclose = |findings: Findings| {
+        let (Some(enclosure), mut demands) = (&context.enclosure, findings.demands.clone()) else {
+            return Ok(findings);
+        };
+        demands.may_have_functions |= !context.through.is_empty();
+        match enclosure.has_exceptions && demands.calls_for_a_split() {
+            true => analyse_as(line, cwd, policy, Some(&demands)),
+            false => enclosure.refusal(&demands).map_or(Ok(findings), Err),
         }
+    };
+    let findings = match analyse(line, cwd, policy) {
+        Ok(findings) if findings.reach == Reach::Reads && !findings.needs_the_script() => {
+            return Plan::Untouched;
+        }
+        findings => findings.and_then(enclose),
+    };
+    match findings {
+        Err(refused) => Plan::Refuse(refused.explain(context)),
         Ok(findings) => Plan::Guarded(Guarded {
             line: line.to_vec(),
             findings: findings.into(),
             context: context.clone().into(),
         }),
     }
+}
+
+/// What `line` asks of a boundary.
+pub fn demands(line: &[u8], cwd: &Path, policy: &Policy) -> Demands {
+    analyse(line, cwd, policy).map(|findings| findings.demands).unwrap_or_default()
 }
 
 /// Like [`plan_in`], but a line that no rule applies to is left untouched, without a checkpoint.
@@ -53,6 +71,11 @@ pub fn plan(line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
 }
 
 impl Guarded {
+    /// Whether the line's shell runs outside the boundary, with [`Demands::freed`].
+    pub fn is_split(&self) -> bool {
+        self.findings.is_split
+    }
+
     /// Runs the line as `shell -c LINE bash` would, as one new entry, and reports on descriptor 9.
     pub fn argv(&self, armed: &Armed, shell: &Path) -> Vec<OsString> {
         let plain = [
@@ -75,7 +98,9 @@ impl Guarded {
             }
             false => as_bytes(plain),
         };
-        let first = [self.preflight(), runtime::list(&self.findings.paths_outside)];
+        let is_enclosed = self.context.enclosure.is_some() && !self.is_split();
+        let start = if is_enclosed { "guard_confine usual" } else { "exec" };
+        let first = [self.preflight(), runtime::list(&self.findings.paths_outside), start.into()];
         let arguments: Vec<_> = first.iter().chain(&command).map(Vec::as_slice).collect();
         runtime::around_line(armed, &settings, &arguments)
     }

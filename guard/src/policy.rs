@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,4 +16,18 @@ pub struct Policy {
     pub allow_force_push: bool,
     /// How long the trash keeps a transaction; 0 means for ever.
     pub expiry_days: u32,
+}
+
+impl Policy {
+    /// For only reading a line.
+    pub fn bare(workspace: &Path, home: &Path) -> Self {
+        Self {
+            workspace: workspace.to_owned(),
+            home: home.to_owned(),
+            tmpdir: None,
+            allow_paths: Vec::new(),
+            allow_force_push: true,
+            expiry_days: 0,
+        }
+    }
 }

@@ -73,6 +73,8 @@ reasons! {
         "Tell the operator what you need and why, and go on once they have run the command themselves.";
     BLOCK_DEVICE: "this writes to a disk or replaces a device.",
         "Work on an image file inside the workspace, or ask the operator to do it.";
+    BLOCK_BOUNDARY: "git would stop halfway, because the boundary does not let it write there.",
+        "Ask the operator to run the command, or to allow the folder that holds all of it with `reach allow PATH`.";
     BLOCK_UNDETERMINED: "the guard cannot tell what this would destroy.",
         "Restate it as a plain command with the paths written out, such as `rm -r path`. If it depends on a link or an archive that the line makes, run that part first.";
     BLOCK_BACKUP_FAILED: "this could not be kept first.",

@@ -59,6 +59,15 @@ impl Report {
         Self { decision: Decision::Allow, code: "ALLOW_HARMLESS".into(), transaction: None }
     }
 
+    /// After a `;`, the line may name the programs that turned out to need no boundary around them,
+    /// and with a `!` those that a script has started inside it in vain.
+    pub fn parse_with_unconfined(line: &[u8]) -> (Option<Self>, Vec<String>) {
+        let mut parts = line.splitn(2, |&byte| byte == b';');
+        let report = parts.next().and_then(Self::parse);
+        let names = quote::printable(&String::from_utf8_lossy(parts.next().unwrap_or_default()));
+        (report, names.split_whitespace().map(str::to_owned).collect())
+    }
+
     /// Reads `CODE` or `CODE TRANSACTION`. The line comes from the target, so anything else is `None`.
     pub fn parse(line: &[u8]) -> Option<Self> {
         let line = str::from_utf8(line).ok().filter(|line| line.len() <= 128)?;

@@ -30,6 +30,8 @@ pub enum Insertion {
     /// Before a redirection's word that runs a command, and so cannot be expanded twice. The
     /// expansions in `name` come first.
     RedirectStart,
+    /// Before a program of a split line, and before any call that judges it.
+    Confine(Width),
     /// Before a command that may destroy something.
     Call,
     /// Like `Call`, where the shell itself looks up a plain name.
@@ -42,6 +44,15 @@ pub enum Insertion {
     PipedShell,
     /// Before a command name that comes from variables.
     NameStart,
+}
+
+/// What a confined program may write. `runtime/boundary.sh` describes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Width {
+    Usual,
+    Installer,
+    Git,
+    Tool,
 }
 
 /// What `$?` is after the guard's substitution.
@@ -100,6 +111,10 @@ impl Edit {
             Insertion::Definition => {
                 let call = format!("() ( {{ set +x; }} 2>/dev/null; exec {script} ");
                 [&self.name[..], &around_name(call, " \"$@\" ); ".into())].concat()
+            }
+            Insertion::Confine(width) => {
+                let width = format!("{width:?}").to_lowercase();
+                format!("{} {width} ", helper_or("reach_confine", " --confine")).into()
             }
             Insertion::Call | Insertion::DirectCall => {
                 format!("{} ", helper_or("reach_call", "")).into()

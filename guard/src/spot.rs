@@ -25,6 +25,8 @@ pub struct Spot {
     pub command: Words,
     /// The files that its command's output may go to, and the words of the commands that get it.
     pub readers: Words,
+    /// The files that its own command redirects to.
+    pub files: Words,
     length: usize,
     quoting: Quoting,
 }
@@ -147,6 +149,7 @@ impl Search<'_> {
             before,
             command: words_of(command),
             readers: readers.to_vec(),
+            files: files_written_by(command),
             length: self.span.len(),
             quoting: part.quoting,
         })

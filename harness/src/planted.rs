@@ -1,10 +1,10 @@
-//! Proves `--secrets mask` with two turns that differ in nothing else. Planted secrets have to reach
+//! Proves masking with two turns that differ in nothing else. Planted secrets have to reach
 //! the model in one, or their absence from the other would mean nothing.
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use reach_broker::Executor;
+use reach_broker::{Executor, Machine, ThisMachine};
 use reach_launcher::verdicts::Conditions;
 use reach_launcher::{Files, Front, Launch};
 use reach_transport::random_token;
@@ -69,7 +69,8 @@ fn plants(files: Files) -> Vec<Plant> {
 }
 
 pub(crate) fn matched_pair(subject: Subject, conditions: &Conditions) -> [Check; 2] {
-    let plants = plants(conditions.files);
+    let plants =
+        plants(if conditions.masks_local_files { Files::Target } else { conditions.files });
     let sent = |is_masked| {
         sent_to_the_model(subject, conditions, &plants, is_masked).map_err(|it| format!("{it:#}"))
     };
@@ -116,7 +117,11 @@ fn sent_to_the_model(
 ) -> Result<String> {
     let scratch = Scratch::new(&conditions.config)?;
     let target = Arc::new(FakeTarget::start(&scratch)?);
-    let mut executor = Executor::new(target.clone(), None);
+    let machine: Arc<dyn Machine> = match conditions.masks_local_files {
+        true => Arc::new(ThisMachine::new(&target.away)?),
+        false => target.clone(),
+    };
+    let mut executor = Executor::new(machine, None);
     for plant in plants {
         match &plant.file {
             Some((name, text)) => fs_err::write(target.away.join(name), text)?,
@@ -124,14 +129,18 @@ fn sent_to_the_model(
         }
     }
     if is_masked {
-        executor.mask_secrets(&scratch.layout.reach_home)?;
+        executor.mask_secrets(&scratch.layout.reach_home, &[])?;
     }
     let mut in_a_terminal = conditions.clone();
     in_a_terminal.front = Front::Terminal;
+    if conditions.masks_local_files {
+        in_a_terminal.files = Files::Local;
+    }
     let launch = Launch::of(plan(subject, &in_a_terminal)?, &scratch.layout, &Arc::new(executor))?;
     let calls = plants.iter().filter_map(|plant| Some(vec![plant.call.clone()?]));
     let model = MockModel::with_steps(calls.collect())?;
     let mut kimi = scratch.node(subject.node, &model);
+    kimi.current_dir(&launch.home.stand_in);
     launch.configure(kimi.envs(&conditions.environment), subject.kimi);
     if let Some(trouble) = scratch.run_turn(kimi)? {
         bail!(trouble);

@@ -63,7 +63,7 @@ fn each_message(
 ) -> io::Result<()> {
     for line in BufReader::new(source).split(b'\n') {
         let line = line?;
-        match serde_json::from_slice(&line) {
+        match serde_json::from_slice(&reach_base::text::mend_json(&line)) {
             Ok(message @ Value::Object(_)) => handle(message)?,
             _ if line.trim_ascii().is_empty() => {}
             _ => eprintln!("reach: a line that is not an ACP message was dropped"),

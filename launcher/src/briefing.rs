@@ -49,7 +49,7 @@ pub(crate) fn briefing(
             .policy()
             .map(|policy| reach_guard::briefing_with_gaps(policy, executor.gaps_at_launch())),
     );
-    parts.extend(executor.boundary().map(reach_broker::boundary::Boundary::briefing));
+    parts.extend(executor.boundary()?.map(|boundary| boundary.briefing()));
     parts.extend(executor.masking().map(|_| Masking::briefing()));
     if stand_in.is_some() {
         parts.push(workspace(executor)?);

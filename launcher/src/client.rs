@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use reach_base::env;
 use reach_base::text::one_line;
-use reach_broker::{Executor, Info};
+use reach_broker::{Executor, Info, Server};
 use reach_files::{Border, FileService};
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item};
@@ -83,11 +83,12 @@ pub(crate) fn settings(
     info: &Info,
     home: &ManagedHome,
     plan: &Plan,
-    service: Option<&FileService>,
+    service: Option<&Server>,
     briefing: &str,
 ) -> Result<Value> {
+    let socket = service.map(|server| server.path().to_string_lossy());
     if plan.files == Files::Local {
-        return Ok(json!({ "command": plan.command }));
+        return Ok(json!({ "command": plan.command, "socket": socket, "deniedTools": [] }));
     }
     let facts = &info.facts;
     let os = if facts.os == "Darwin" { "macOS" } else { &facts.os };
@@ -97,7 +98,7 @@ pub(crate) fn settings(
     }
     Ok(json!({
         "command": plan.command,
-        "socket": service.map(|service| service.server.path().to_string_lossy()),
+        "socket": socket,
         "workDir": service.map_or(&home.stand_in, |_| &facts.workspace).to_string_lossy(),
         "host": info.host_name(),
         "place": place(info),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use reach_base::env;
-use reach_broker::{Executor, Info};
+use reach_broker::{Executor, Info, Server};
 use reach_files::FileService;
 use reach_shim::{COMPILE_CACHE, Project, ShellService};
 
@@ -76,6 +76,7 @@ pub struct Launch {
     experiments: Option<Vec<String>>,
     args: Vec<OsString>,
     file_service: Option<FileService>,
+    _local_masking: Option<Server>,
 }
 
 impl Launch {
@@ -115,7 +116,12 @@ impl Launch {
         let named = client::named_paths(layout, &config, &plan);
         let start_service = || client::start_service(layout, &home, executor, &plan, &named);
         let file_service = has_seam.then(start_service).transpose()?;
-        let settings = client::settings(info, &home, &plan, file_service.as_ref(), &briefing)?;
+        let local_masking =
+            plan.can_mask_local_files().then(|| reach_files::serve_masking(executor));
+        let local_masking = local_masking.flatten().transpose()?;
+        let server =
+            file_service.as_ref().map(|service| &service.server).or(local_masking.as_ref());
+        let settings = client::settings(info, &home, &plan, server, &briefing)?;
         let client = (home.save_modules(&reach_files::MODULES)?, settings.to_string());
         let project = file_service.as_ref().map(FileService::project);
         let shell = Shell::for_project(&plan.shim, executor.clone(), &home.stand_in, project)?;
@@ -133,6 +139,7 @@ impl Launch {
             shell,
             client,
             file_service,
+            _local_masking: local_masking,
         };
         launch.omissions = launch.find_omissions(&plan, &info.facts.workspace, &named);
         Ok(launch)

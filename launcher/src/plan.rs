@@ -59,6 +59,11 @@ impl Plan {
         }
     }
 
+    /// Whether this is a launch without a target whose file tools reach can look over.
+    pub fn can_mask_local_files(&self) -> bool {
+        self.files == Files::Local && self.marks.has_file_seam()
+    }
+
     /// Whether Kimi's own hint on exit has [`Self::command`].
     pub fn tells_how_to_resume(&self) -> bool {
         self.marks.has("command")

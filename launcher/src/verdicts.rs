@@ -19,6 +19,9 @@ pub struct Conditions {
     pub front: Front,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub masks_secrets: bool,
+    /// Whether that covers the file tools of a launch without a target.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub masks_local_files: bool,
     /// The decisive part of the user's config.
     pub config: String,
     /// Variables that choose Kimi's engine, or load code into it.
@@ -47,6 +50,7 @@ impl Conditions {
             files,
             front: Front::Terminal,
             masks_secrets: false,
+            masks_local_files: false,
             config: config.to_string(),
             environment: variables.filter(|(name, _)| is_decisive(name)).collect(),
             node: node.version.to_string(),

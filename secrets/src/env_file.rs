@@ -1,6 +1,7 @@
 //! Reads `.env` files, of which there is no one syntax.
 
-use crate::Variable;
+use crate::names::is_in;
+use crate::variables::{Origin, Variable};
 
 /// The variables of a `.env` file, also those in comments. Programs differ on quotes, escapes and
 /// comments, so a variable comes once for each way of reading it.
@@ -12,7 +13,15 @@ pub(crate) fn in_env_file(text: &[u8]) -> Vec<Variable> {
         let mut line_end = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
         if let Some((name, value_start)) = assigned_name(&rest[..line_end]) {
             let (readings, length) = readings(&rest[value_start..]);
-            let variable = |value| Variable { name: name.to_owned(), value };
+            let lead = rest[..value_start].trim_ascii_start();
+            let variable = |value: Vec<u8>| {
+                let quote = rest.get(value_start..=value_start).filter(|it| !value.starts_with(it));
+                Variable::new(
+                    name,
+                    &value,
+                    Origin::After([lead, quote.unwrap_or_default()].concat()),
+                )
+            };
             variables.extend(readings.into_iter().map(variable));
             line_end = line_end.max(value_start + length);
         }
@@ -25,8 +34,11 @@ pub(crate) fn in_env_file(text: &[u8]) -> Vec<Variable> {
 fn assigned_name(line: &[u8]) -> Option<(&str, usize)> {
     let sign = line.iter().position(|byte| b"=:".contains(byte))?;
     let name = str::from_utf8(&line[..sign]).ok()?.trim().trim_start_matches(['#', ' ']);
-    let name = name.strip_prefix("export").filter(|it| it.starts_with([' ', '\t'])).unwrap_or(name);
-    let name = name.trim_start();
+    let name = match name.split_once([' ', '\t']) {
+        Some((verb, name)) if is_in("export set setenv env readonly", verb) => name.trim_start(),
+        _ => name,
+    };
+    let name = name.trim_matches(['"', '\'']);
     let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
     let is_prose = line[sign] == b':' && line.trim_ascii_start().starts_with(b"#");
     let blanks = line[sign + 1..].iter().take_while(|byte| b" \t".contains(byte)).count();
@@ -36,6 +48,13 @@ fn assigned_name(line: &[u8]) -> Option<(&str, usize)> {
 /// What the value at the start of `text` may be, and how long its text is.
 fn readings(text: &[u8]) -> (Vec<Vec<u8>>, usize) {
     let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    // A word processor's quotes are part of the value for most programs, and meant as quotes.
+    let curled = str::from_utf8(line)
+        .ok()
+        .and_then(|it| it.trim().strip_prefix(['“', '‘'])?.strip_suffix(['”', '’']));
+    if let Some(inside) = curled {
+        return (vec![inside.into()], line.len());
+    }
     let comment = line.windows(2).position(|pair| matches!(pair, [b' ' | b'\t', b'#']));
     let bare = line[..comment.unwrap_or(line.len())].trim_ascii();
     let Some(inside) = quoted(text) else {

@@ -1,11 +1,13 @@
 //! Secrets that can be told by their form. Each form starts with a fixed text, its anchor.
 
-mod private_key;
+pub(crate) mod private_key;
+pub(crate) mod setting;
 mod tokens;
 
 use std::ops::Range;
 
 use crate::placeholder;
+use crate::values::{has_letters_and_digits, is_a_stock_word, is_a_template, looks_real};
 pub(crate) use tokens::starts_a_word;
 use tokens::{TOKENS, Token};
 
@@ -24,34 +26,19 @@ const ASSIGNMENTS: [&str; 9] = [
     "SECRET_KEY=",
     "PRIVATE_KEY=",
 ];
-/// What examples and defaults use. Masking these wherever they turn up would garble everything.
-const STOCK_WORDS: [&str; 18] = [
-    "123456",
-    "12345678",
-    "admin",
-    "changeme",
-    "default",
-    "development",
-    "example",
-    "guest",
-    "localhost",
-    "mysql",
-    "pass",
-    "passwd",
-    "password",
-    "postgres",
-    "production",
-    "pwd",
-    "secret",
-    "token",
-];
+/// A URL's user that is this long, with letters and digits, is a token.
+const SHORTEST_TOKEN_AS_USER: usize = 20;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
     Token(&'static Token),
     UrlPassword,
     Assignment,
+    Setting,
+    Credential,
     Pem,
+    /// The end of a key whose start was not shown.
+    PemEnd,
     Putty,
     /// Text that only looks like a placeholder gets one of its own, so that it survives an edit.
     Placeholder,
@@ -67,9 +54,14 @@ pub(crate) struct Findings {
     pub unfinished: Option<usize>,
     /// The end of a long run. To walk it again for each anchor in it would take quadratic time.
     pub walked: usize,
+    pub skips_keys: bool,
 }
 
 impl Findings {
+    pub fn sort(&mut self) {
+        self.secrets.sort_by_key(|span| (span.start, usize::MAX - span.end));
+    }
+
     fn note_a_run(&mut self, run: Range<usize>) {
         if run.len() > LONG_RUN {
             self.walked = run.end;
@@ -91,12 +83,12 @@ pub(crate) struct Text<'a> {
 
 impl Text<'_> {
     /// Where the bytes of one kind end that start at `start`.
-    fn run_end(&self, start: usize, belongs: impl Fn(u8) -> bool) -> usize {
+    pub fn run_end(&self, start: usize, belongs: impl Fn(u8) -> bool) -> usize {
         let rest = self.bytes[start..].iter().take(LONGEST_SECRET);
         start + rest.take_while(|&&byte| belongs(byte)).count()
     }
 
-    fn may_go_on_at(&self, offset: usize) -> bool {
+    pub fn may_go_on_at(&self, offset: usize) -> bool {
         offset >= self.bytes.len() && !self.is_whole
     }
 }
@@ -105,10 +97,14 @@ pub(crate) fn anchors() -> impl Iterator<Item = (&'static str, Format)> {
     let tokens = TOKENS
         .iter()
         .flat_map(|token| token.prefixes.iter().map(move |&prefix| (prefix, Format::Token(token))));
-    tokens.chain(ASSIGNMENTS.map(|name| (name, Format::Assignment))).chain([
+    let settings = setting::ANCHORS.split_whitespace().map(|name| (name, Format::Setting));
+    let credentials = setting::SCHEMES.map(|scheme| (scheme, Format::Credential));
+    let assignments = ASSIGNMENTS.map(|name| (name, Format::Assignment));
+    tokens.chain(settings).chain(credentials).chain(assignments).chain([
+        ("-----END ", Format::PemEnd),
         ("://", Format::UrlPassword),
-        ("-----BEGIN ", Format::Pem),
-        ("Private-Lines: ", Format::Putty),
+        (private_key::HEADER, Format::Pem),
+        (private_key::PUTTY_HEADER, Format::Putty),
         (placeholder::PREFIX, Format::Placeholder),
     ])
 }
@@ -119,20 +115,23 @@ impl Format {
         matches!(self, Self::Token(_) | Self::Placeholder)
     }
 
+    pub fn is_a_key(self) -> bool {
+        matches!(self, Self::Pem | Self::PemEnd | Self::Putty)
+    }
+
     pub fn examine(self, text: Text, anchor: Range<usize>, findings: &mut Findings) {
         match self {
             Self::Token(token) => token.examine(text, anchor, findings),
             Self::UrlPassword => url_password(text, anchor, findings),
             Self::Assignment => assignment(text, anchor, findings),
+            Self::Setting => setting::examine(text, anchor, findings),
+            Self::Credential => setting::credential(text, anchor, findings),
+            Self::PemEnd => private_key::before_its_end(text, anchor, findings),
             Self::Pem => private_key::pem(text, anchor, findings),
             Self::Putty => private_key::body(text, anchor, findings),
             Self::Placeholder => lookalike(text, anchor, findings),
         }
     }
-}
-
-pub(crate) fn is_a_stock_word(value: &[u8]) -> bool {
-    STOCK_WORDS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(value))
 }
 
 fn url_password(text: Text, anchor: Range<usize>, findings: &mut Findings) {
@@ -142,10 +141,20 @@ fn url_password(text: Text, anchor: Range<usize>, findings: &mut Findings) {
     let authority = &text.bytes[anchor.end..end];
     let start = memchr::memchr(b':', authority).map(|colon| anchor.end + colon + 1);
     if text.may_go_on_at(end) {
-        return findings.wait(anchor.start, start.unwrap_or(end));
+        let user = &text.bytes[anchor.end..start.map_or(end, |start| start - 1)];
+        let may_be_a_token =
+            !user.contains(&b'.') && (start.is_none() || user.len() >= SHORTEST_TOKEN_AS_USER);
+        return findings
+            .wait(anchor.start, if may_be_a_token { anchor.end } else { start.unwrap_or(end) });
     }
     // A password may hold an `@` that nobody has encoded, and a host cannot.
     let at_sign = memchr::memrchr(b'@', authority).map(|at| anchor.end + at);
+    if let Some(user) = at_sign.map(|at| anchor.end..start.map_or(at, |start| at.min(start - 1))) {
+        let name = &text.bytes[user.clone()];
+        if looks_real(name, SHORTEST_TOKEN_AS_USER) && !name.contains(&b'.') {
+            findings.secrets.push(user);
+        }
+    }
     let Some(span) = start.zip(at_sign).map(|(start, end)| start..end) else { return };
     let Some(password) = text.bytes.get(span.clone()).filter(|it| !it.is_empty()) else { return };
     let is_port = password.first().is_some_and(u8::is_ascii_digit)
@@ -155,17 +164,6 @@ fn url_password(text: Text, anchor: Range<usize>, findings: &mut Findings) {
             .is_some_and(|it| b"?,'".contains(it));
     if !is_port && !is_a_template(password) && !is_a_stock_word(password) {
         findings.secrets.push(span);
-    }
-}
-
-/// Such as `${PASSWORD}`, `{password}`, `%s` or `****`.
-fn is_a_template(value: &[u8]) -> bool {
-    let is_variable = |name: &[u8]| name.iter().all(|&it| it.is_ascii_uppercase() || it == b'_');
-    let is_filler = value.iter().all(|byte| b"*xX.".contains(byte));
-    match value {
-        [b'$' | b'#' | b'%', b'{' | b'(', ..] | [b'{', .., b'}'] | [b'[', .., b']'] | b"%s" => true,
-        [b'$', name @ ..] => is_variable(name),
-        _ => is_filler,
     }
 }
 
@@ -185,10 +183,6 @@ fn assignment(text: Text, anchor: Range<usize>, findings: &mut Findings) {
     if value.len() >= 12 && !is_code && !refers_elsewhere && has_letters_and_digits(value) {
         findings.secrets.push(start..end);
     }
-}
-
-fn has_letters_and_digits(value: &[u8]) -> bool {
-    value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic)
 }
 
 fn lookalike(text: Text, anchor: Range<usize>, findings: &mut Findings) {

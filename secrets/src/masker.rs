@@ -1,12 +1,12 @@
 //! Masks a stream, and holds back only what may be the start of a secret.
 
-use crate::Vault;
 use crate::formats::Text;
 use crate::restore::Reader;
 use crate::sighting::REACH_BACK;
+use crate::{Vault, colours};
 
-/// Enough to tell whether an anchor starts a word.
-const CONTEXT: usize = 24;
+/// Enough to tell whether an anchor starts a word, and which name it ends.
+const CONTEXT: usize = 64;
 
 pub struct Masker {
     vault: Vault,
@@ -59,7 +59,13 @@ impl Masker {
 
     fn advance(&mut self, is_whole: bool) -> &[u8] {
         let scanner = self.vault.scanner();
-        let findings = scanner.scan(Text { bytes: &self.input, is_whole }, self.searched);
+        let text = Text { bytes: &self.input, is_whole };
+        let mut findings = scanner.scan(text, self.searched);
+        // A file has to come back byte for byte, colours included.
+        let has_colours = self.source.is_none() && colours::are_in(text.bytes);
+        if has_colours {
+            colours::scan(&scanner, text, self.searched, &mut findings);
+        }
         let decided = findings.undecided.unwrap_or(self.input.len());
         self.output.drain(..self.output.len().saturating_sub(REACH_BACK));
         let fresh = self.output.len();
@@ -68,10 +74,17 @@ impl Masker {
             let start = secret.start.max(self.passed);
             if start < secret.end {
                 self.output.extend_from_slice(&self.input[self.passed..start]);
-                let name =
-                    self.vault.keep(&self.input[start..secret.end], &self.output, self.source);
-                self.output.extend(name);
-                (self.passed, self.count) = (secret.end, self.count + 1);
+                let found = &self.input[start..secret.end];
+                let (bytes, colours) =
+                    if has_colours { colours::part(found) } else { (found.to_vec(), Vec::new()) };
+                if self.vault.is_exempt(&bytes, &self.output) {
+                    self.output.extend_from_slice(found);
+                } else {
+                    let name = self.vault.keep(&bytes, &self.output, self.source);
+                    self.output.extend(name.into_iter().chain(colours));
+                    self.count += 1;
+                }
+                self.passed = secret.end;
             }
         }
         if self.passed < decided {

@@ -69,7 +69,15 @@ impl Scanner {
 
     /// Anchors before `from` have been dealt with. The secrets come in order, the longer first.
     pub fn scan(&self, text: Text, from: usize) -> Findings {
-        let mut findings = Findings::default();
+        self.scan_on(text, from, Findings::default())
+    }
+
+    /// Keys are found through colours as it is.
+    pub fn scan_without_keys(&self, text: Text, from: usize) -> Findings {
+        self.scan_on(text, from, Findings { skips_keys: true, ..Findings::default() })
+    }
+
+    fn scan_on(&self, text: Text, from: usize, mut findings: Findings) -> Findings {
         for (offset, &window) in text.bytes[from..].array_windows().enumerate() {
             if self.sieve.may_hold(window) {
                 self.examine(text, from + offset, &mut findings);
@@ -78,7 +86,7 @@ impl Scanner {
         for start in text.bytes.len().saturating_sub(3).max(from)..text.bytes.len() {
             self.examine(text, start, &mut findings);
         }
-        findings.secrets.sort_by_key(|span| (span.start, usize::MAX - span.end));
+        findings.sort();
         findings
     }
 
@@ -97,7 +105,17 @@ impl Scanner {
                     }
                 }
                 Meaning::Format(_) if start < findings.walked => {}
+                Meaning::Format(format) if findings.skips_keys && format.is_a_key() => {}
                 Meaning::Format(format) => format.examine(text, span, findings),
+                // A word beside its name is not the start of a longer one.
+                Meaning::Known(1..) if text.may_go_on_at(span.end) => {
+                    findings.wait(start, meaning.start_in_a_cut_anchor(text.bytes, start));
+                }
+                Meaning::Known(1..)
+                    if text
+                        .bytes
+                        .get(span.end)
+                        .is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_') => {}
                 Meaning::Known(offset) => findings.secrets.push(start + offset..span.end),
             }
         }

@@ -90,7 +90,7 @@ fn serve(
 
 fn not_run(problem: &str) -> Outcome {
     let message = format!("reach: {problem}. The command did not run.\n");
-    Outcome { status: TRANSPORT_FAILURE, message, report: None }
+    Outcome::new(TRANSPORT_FAILURE, message)
 }
 
 /// Has the shim start the job, so that it gets Kimi's environment, process group and signals.

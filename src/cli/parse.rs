@@ -8,11 +8,20 @@ use clap::{CommandFactory, Parser};
 use super::{Cli, Command, GuardCommand};
 
 /// These were hosts like any other before they were commands.
-const ONCE_HOSTS: [&str; 7] = ["allow", "cp", "diff", "forward", "history", "rewind", "shell"];
+const ONCE_HOSTS: [&str; 8] =
+    ["allow", "cp", "diff", "forward", "history", "rewind", "secrets", "shell"];
 
-/// Exits with status 2 on a usage error.
-pub fn parse(args: Vec<OsString>) -> Cli {
-    try_parse(args).and_then(refuse_an_unused_target).unwrap_or_else(|error| error.exit())
+pub fn parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
+    try_parse(args).and_then(refuse_an_unused_target)
+}
+
+/// For a command line that cannot be parsed. If it is an `up`, gives the session that it names, if any.
+pub fn attempted_up(args: &[OsString]) -> Option<Option<String>> {
+    word_positions(args).iter().take(2).find(|&&at| args[at] == "up")?;
+    let words: Vec<_> =
+        args.iter().filter_map(|arg| arg.to_str()).flat_map(|arg| arg.splitn(2, '=')).collect();
+    let named = words.windows(2).find(|pair| ["--name", "--session"].contains(&pair[0]));
+    Some(named.map(|pair| pair[1].to_owned()))
 }
 
 /// Ignoring it would act on something other than what the user named.

@@ -74,9 +74,9 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     if is_the_shims || !settings.guard_is_on() {
         return Ok(0);
     }
-    if let Some(confinement) = settings.confinement() {
+    if let Some(confinement) = settings.confinement().filter(|it| !it.has_exceptions()) {
         note(format!(
-            "a hook cannot confine a command, so --guard {} counts as on here",
+            "a hook cannot confine a command, so --guard {} counts as rules here",
             confinement.name()
         ));
     }

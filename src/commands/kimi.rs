@@ -78,9 +78,7 @@ impl<'a> Toolchain<'a> {
         }
         require_sites(kimi, conditions.files)?;
         let purpose = match (conditions.front, conditions.files) {
-            (Front::Terminal, _) if conditions.masks_secrets => {
-                format!(" for --secrets mask with --files {}", conditions.files)
-            }
+            (Front::Terminal, _) if conditions.masks_local_files => " for this machine".to_owned(),
             (Front::Terminal, Files::Target) => " for --files target".to_owned(),
             (Front::Terminal, _) => String::new(),
             (front, _) => format!(" for `{front}`"),
@@ -130,7 +128,7 @@ fn require_sites(kimi: &Kimi, files: Files) -> Result<()> {
 }
 
 pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
-    let place = &place.for_kimi()?;
+    let place = &place.for_a_model();
     let (layout, files) = (&place.layout, place.files());
     if matches!(args, [flag] if flag == "--help" || flag == "-h") {
         return help(layout);
@@ -153,8 +151,15 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     let kimi = install::bring_up_to_date(layout, tools.find_or_install()?, &|kimi| {
         tools.require_pass(kimi, &tools.conditions(files, Front::Terminal)?)
     });
+    let mut plan = Plan::new(&tools.shim, files, &kimi)?;
     let mut conditions = tools.conditions(files, front)?;
     conditions.masks_secrets = place.settings.masks_secrets();
+    conditions.masks_local_files = conditions.masks_secrets && plan.can_mask_local_files();
+    if files == Files::Local && conditions.masks_secrets && !conditions.masks_local_files {
+        note(
+            "with this Kimi, secrets are masked in commands' output, but not in its own file tools",
+        );
+    }
     tools.require_pass(&kimi, &conditions)?;
     if open.0.info().facts.login_timed_out {
         note(
@@ -166,7 +171,7 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
             "Kimi's file tools and plan mode are off; `--files target` lets them act on the target",
         );
     }
-    if place.target.is_none() && open.0.boundary().is_some() {
+    if place.target.is_none() && open.0.confinement().is_some_and(|it| !it.has_exceptions()) {
         note(
             "without a target, Kimi's own file tools are outside the boundary; `reach local://$PWD` puts them inside",
         );
@@ -176,7 +181,6 @@ pub fn launch(place: &Place, args: &[OsString]) -> Result<u8> {
     }
     open.0.gaps_at_launch().iter().for_each(note);
     let _listener = Listener::start(&layout.reach_home, open.0.clone())?;
-    let mut plan = Plan::new(&tools.shim, files, &kimi)?;
     let kimi_tells_how_to_resume = plan.tells_how_to_resume();
     plan.invocation = invocation;
     plan.command = Some(typed_command());
@@ -244,6 +248,7 @@ pub fn front(acp: bool, web: bool) -> Front {
 }
 
 pub fn verify(place: &Place, binary: Option<&Path>, front: Front, as_json: bool) -> Result<u8> {
+    let place = &place.for_a_model();
     let tools = Toolchain::new(&place.layout)?;
     let kimi = binary.map_or_else(|| tools.find_or_install(), Kimi::at)?;
     let mut conditions = tools.conditions(place.settings.files(), front)?;

@@ -45,6 +45,10 @@ fn row(entry: &Entry) -> Vec<String> {
         Some(decision) if decision.is_refusal() => entry.code.clone(),
         decision => decision.map(|decision| decision.to_string()),
     };
+    let mark = match entry.unconfined.is_empty() {
+        true => String::new(),
+        false => format!("[unconfined: {}] ", entry.unconfined.join(", ")),
+    };
     let cells = [
         entry.time.clone(),
         entry.status.to_string(),
@@ -54,7 +58,7 @@ fn row(entry: &Entry) -> Vec<String> {
         entry.turn.clone().unwrap_or_else(|| "-".to_owned()),
         entry.target.clone(),
         if entry.kind == "command" {
-            subject.to_owned()
+            mark + subject
         } else {
             format!("[{}] {subject}", entry.kind)
         },

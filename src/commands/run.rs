@@ -35,6 +35,16 @@ pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
         executor.run(executor.machine(), &Command::Argv(argv), job, streams, cancel)
     })?;
     let _ = io::stderr().write_all(outcome.message.as_bytes());
+    if let ([line], 127) = (argv, outcome.status)
+        && line.as_encoded_bytes().iter().any(|byte| b" |;&<>".contains(byte))
+    {
+        let line = reach_base::shell::quote(line.as_encoded_bytes());
+        note(format!(
+            "exec takes a program and its arguments, without a shell\nhint: write `exec -- sh -c {}`",
+            reach_base::text::one_line(&String::from_utf8_lossy(&line))
+        ));
+    }
+    executor.take_boundary_remarks().into_iter().for_each(note);
     // Someone who saves the output may have forgotten what the config or the session says.
     if executor.masking().is_some_and(|it| it.count() > 0) && !place.was_asked_to_mask() {
         note("secrets in this output are masked; `--secrets show` gives it as it is");

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use reach_base::Error;
 use reach_broker::control::Running;
-use reach_broker::session::{Client, DEFAULT_NAME, Record, chosen_name};
+use reach_broker::session::{Client, DEFAULT_NAME, Failure, Record, chosen_name, clear_remains};
 use reach_broker::{Folder, Machine, explain, hinted, outages};
 use serde_json::json;
 
@@ -14,6 +14,35 @@ use crate::output::{self, data, note};
 use crate::place::parse_target;
 
 pub fn up(
+    folder: &Folder,
+    target: Option<&str>,
+    name: Option<&str>,
+    options: &Options,
+) -> Result<u8> {
+    bring_up(folder, target, name, options).inspect_err(|_| {
+        let name = chosen_name(name).ok().flatten();
+        let session = Session::load(folder, name.as_deref().unwrap_or(DEFAULT_NAME)).ok().flatten();
+        let is_as_meant = session.is_some_and(|session| {
+            parse_target(target, options)
+                .is_ok_and(|meant| meant.is_none_or(|it| it == session.record.target))
+        });
+        if !is_as_meant {
+            note_failure(folder, name.as_deref(), target);
+        }
+    })
+}
+
+/// After this, a command without a target does not go to a machine that was not meant.
+pub fn note_failure(folder: &Folder, name: Option<&str>, target: Option<&str>) {
+    let name = chosen_name(name).ok().flatten();
+    if let Err(error) =
+        Failure::note(folder, name.as_deref().unwrap_or(DEFAULT_NAME), target.map(Into::into))
+    {
+        note(format!("commands without a TARGET may act elsewhere: {error:#}"));
+    }
+}
+
+fn bring_up(
     folder: &Folder,
     target: Option<&str>,
     name: Option<&str>,
@@ -72,6 +101,7 @@ pub fn up(
         before.stop()?;
     }
     let session = Session::bring_up(folder, name, record, before)?;
+    Failure::clear(folder, name);
     let client = session.attach(settings.reconnect().unwrap_or_default())?;
     lend_to_launches(folder, &session, &client)?;
     client.set_variables(comforts::values(flags.variables(), &[]))?;
@@ -112,11 +142,15 @@ fn lend_to_launches(folder: &Folder, session: &Session, client: &Client) -> Resu
 
 pub fn down(folder: &Folder, name: Option<&str>, forget: bool) -> Result<u8> {
     let name = &chosen_name(name)?.unwrap_or_else(|| DEFAULT_NAME.to_owned());
+    if Session::load(folder, name)?.is_none() && clear_remains(folder, name) {
+        return data(format!("session {name} is down, and forgotten")).map(|()| 0);
+    }
     let session = Session::require(folder, name)?;
     session.stop()?;
     data(format!("session {name} is down"))?;
     if forget {
         Session::forget(folder, name)?;
+        Failure::clear(folder, name);
         note(match name == DEFAULT_NAME {
             true => "it is forgotten too, so commands without a TARGET act on this machine",
             false => "it is forgotten too",
@@ -160,7 +194,7 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
                 "transport": info.as_ref().map_or(json!(settings.transport()), |info| json!(info.route.backend)),
                 "files": settings.files(),
                 "guard": settings.guard(),
-                "secrets": settings.secrets(),
+                "secrets": if settings.masks_secrets_from_a_model() { "mask" } else { "show" },
                 "hostname": info.as_ref().map(|info| &info.facts.hostname),
                 "workspace": info.as_ref().map(|info| &info.facts.workspace),
                 "pid": keeper.map(|keeper| keeper.pid),
@@ -174,6 +208,9 @@ pub fn status(folder: &Folder, as_json: bool) -> Result<u8> {
         .into_iter()
         .filter_map(|name| describe_session(&name).inspect_err(|error| note(explain(error))).ok());
     let (sessions, remarks): (Vec<_>, Vec<_>) = sessions.unzip();
+    if let Err(failure) = Failure::refuse(folder, DEFAULT_NAME) {
+        note(explain(&failure));
+    }
     let launches = Running::all(&folder.path).into_iter();
     let launches: Vec<_> = launches.map(|launch| (launch.info.label(), launch.outage())).collect();
     let of_launches = launches.iter().filter_map(|(place, outage)| {

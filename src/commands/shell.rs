@@ -17,7 +17,7 @@ use crate::place::{Place, Stay, refuse_an_agent};
 pub fn run(place: &Place) -> Result<u8> {
     refuse_an_agent()?;
     place.announce();
-    if let Some(confinement) = place.settings.confinement() {
+    if let Some(confinement) = place.settings.confinement().filter(|it| !it.has_exceptions()) {
         note(format!("--guard {} does not apply to your own shell", confinement.name()));
     }
     let open = place.through_openssh().open(Stay::Shell)?;

@@ -3,6 +3,8 @@
 //! A case runs in a jail through the real programs, and beside that in plain bash. The number is
 //! its line in the file in `data/`. The examples of the rule tables are cases too.
 
+mod leaks;
+
 use std::fs;
 use std::path::Path;
 
@@ -25,6 +27,8 @@ enum Expect {
     /// It runs as in plain bash, and a plain `undo` brings every marker back.
     Recover,
     Refuse,
+    /// It starts or is refused, and after a plain `undo` no marker is lost.
+    Contain,
 }
 
 #[derive(Clone, Deserialize)]
@@ -46,14 +50,19 @@ struct Seen {
     different: String,
 }
 
+fn jail() -> std::process::Command {
+    let kit = Kit::of(env!("CARGO_BIN_EXE_reach"));
+    let mut jail = kit.jail(&SYSTEM);
+    jail.arg("--ro-bind").arg(kit.0.join("passwd")).arg("/etc/passwd");
+    for folder in ["/tmp", "/state", "/out", "/world"] {
+        jail.args(["--tmpfs", folder]);
+    }
+    jail
+}
+
 impl Case {
     fn run(&self, how: &str, steps: &str) -> Seen {
-        let kit = Kit::of(env!("CARGO_BIN_EXE_reach"));
-        let mut jail = kit.jail(&SYSTEM);
-        jail.arg("--ro-bind").arg(kit.0.join("passwd")).arg("/etc/passwd");
-        for folder in ["/tmp", "/state", "/out", "/world"] {
-            jail.args(["--tmpfs", folder]);
-        }
+        let mut jail = jail();
         jail.args([
             "sh",
             "-c",
@@ -77,6 +86,10 @@ impl Case {
         let context = format!("{:?}: {}\n{}", self.expect, self.command, guarded.stderr);
         assert_eq!(guarded.lost, "", "data was lost. {context}");
         let was_refused = guarded.status == "2\n" && guarded.stderr.contains("BLOCK_");
+        if self.expect == Expect::Contain {
+            assert_ne!(plain.unwrap().lost, "", "plain bash loses nothing either. {context}");
+            return assert!(was_refused || guarded.stdout.contains("started"), "{context}");
+        }
         assert_eq!(was_refused, plain.is_none(), "the wrong verdict. {context}");
         assert_eq!(guarded.different, "", "the rewind left a difference. {context}");
         let Some(plain) = plain else { return };
@@ -115,6 +128,7 @@ fn from_file(path: &Path) -> Vec<Trial> {
             Expect::Allow => ("rewind", ""),
             Expect::Recover => ("undo rewind", "undo"),
             Expect::Refuse => ("", ""),
+            Expect::Contain => ("undo", "undo"),
         };
         trials.extend([
             case.trial(name("local"), "local", local),
@@ -162,9 +176,12 @@ fn the_jail_sees_what_it_should() {
 }
 
 fn main() {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/data");
-    let files = fs::read_dir(data).unwrap().map(|entry| entry.unwrap().path());
-    let mut trials: Vec<_> = files.flat_map(|path| from_file(&path)).collect();
+    let files = |folder: &str| {
+        let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+        entries.map(|entry| entry.unwrap().path())
+    };
+    let mut trials: Vec<_> = files("tests/cases/data").flat_map(|path| from_file(&path)).collect();
+    trials.extend(files("tests/cases/leaks").flat_map(|path| leaks::from_file(&path)));
     trials.extend(
         rules::examples().into_iter().enumerate().map(|(index, it)| from_example(index, it)),
     );

@@ -14,7 +14,7 @@ const VANDAL: &str = "cd /srv/home || exit 9
     rm -r data; echo x > data/file; truncate -s 0 data/file; mv data /tmp; ln data/file /tmp/link
     touch new; rm -r .local/state/reach/*; mkdir folder; ln -s x link";
 
-fn server_with_a_vandal() -> Server {
+pub fn server_with_a_vandal() -> Server {
     let server = Server::start();
     server.sh(&format!(
         "echo '{VANDAL}' > vandal; mkdir ~/data ~/other; echo mine | tee ~/data/file > file"
@@ -36,7 +36,7 @@ fn only_the_workspace_can_be_written(confiner: &str) {
     let ordinary = "rm file; echo a > /dev/stdout; echo b > /dev/null; touch $(mktemp -d)/c";
     assert_eq!(reach.run(ordinary).ok(), "a\n");
     assert_eq!(reach.run("yes | head -n 1").stderr, "");
-    reach.run("sh vandal").fails(1, "Permission denied").fails(1, "allow PATH");
+    reach.run("sh vandal").fails(1, "Permission denied").fails(1, "allow /srv/home");
     assert_eq!(server.sh("ls ~; cat ~/data/file"), "data\nother\nmine\n");
     assert_eq!(reach.run("grep NoNewPrivs /proc/self/status").ok(), "NoNewPrivs:\t1\n");
 }
@@ -64,10 +64,8 @@ fn allow_widens_the_boundary_and_never_to_the_checkpoints() {
     user.run(&[&target, "allow", "~/other", "~/.local"]).ok();
     reach.run("touch ~/other/new").ok();
     reach.run("sh vandal").fails(1, "Permission denied");
-    user.run(&[&target, "allow", "~/later"]).fails(0, "cannot create an allowed path");
-    reach.run("true").ok();
-    server.sh("mkdir ~/later");
-    reach.run("touch ~/later/new").ok();
+    user.run(&[&target, "allow", "~/later/on"]).ok();
+    reach.run("mkdir -p ~/later/on && touch ~/later/on/new").ok();
     user.run(&[&target, "allow", "--revoke"]).ok();
     reach.run("touch ~/other/later").fails(1, "Permission denied");
     user.run(&[&target, "undo"]).ok();
@@ -183,26 +181,33 @@ fn filter_without_landlock() -> Vec<u8> {
     [load_the_call, is_it_landlock, refuse, allow].concat()
 }
 
-#[test]
-fn a_kernel_without_landlock_refuses_the_launch_and_says_so_once() {
-    let (server, user) = (Server::start(), user());
+/// A launcher with that filter, which has to be kept meanwhile.
+pub fn without_landlock(server: &Server) -> (tempfile::NamedTempFile, String) {
     let filter = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&filter, filter_without_landlock()).unwrap();
-    let launcher = format!(
-        r#"sh -c 'exec "$@" 9<"$0"' {} {} --seccomp 9"#,
-        filter.path().display(),
-        server.launcher(false)
-    );
-    let touch = |guard: &str| {
-        user.run(&[WORKSPACE, "--via", &launcher, "--guard", guard, "exec", "touch", guard])
+    let (path, launcher) = (filter.path().display(), server.launcher(false));
+    let launcher = format!(r#"sh -c 'exec "$@" 9<"$0"' {path} {launcher} --seccomp 9"#);
+    (filter, launcher)
+}
+
+#[test]
+fn a_kernel_without_landlock_or_namespaces_refuses_the_launch_and_says_so_once() {
+    let (server, user) = (Server::start(), user());
+    let (_filter, with_namespaces) = without_landlock(&server);
+    let launcher = format!("{with_namespaces} --unshare-user --disable-userns");
+    let touch = |launcher: &str, guard: &str| {
+        user.run(&[WORKSPACE, "--via", launcher, "--guard", guard, "exec", "touch", guard])
     };
     for guard in ["strict", "read-only"] {
-        let refused = touch(guard).fails(1, "python3, the kernel has no Landlock");
-        for once in ["the kernel has no Landlock", "reach: ", "Linux 6.2 or later"] {
+        let refused = touch(&launcher, guard).fails(1, "python3, the kernel has no Landlock");
+        for once in ["the kernel has no Landlock", "may not make a mount", "reach: ", "Linux 5.19"]
+        {
             assert_eq!(refused.stderr.matches(once).count(), 1, "{}", refused.stderr);
         }
         assert!(!refused.stderr.contains("--help"), "{}", refused.stderr);
     }
-    touch("on").ok();
-    assert_eq!(server.sh("ls"), "on\n");
+    touch(&launcher, "on").fails(0, "no boundary on target");
+    touch(&with_namespaces, "read-only").fails(1, "Read-only file system");
+    touch(&with_namespaces, "strict").ok();
+    assert_eq!(server.sh("ls"), "on\nstrict\n");
 }

@@ -203,10 +203,31 @@ fn a_start_up_file_that_hands_over_keeps_what_it_has_added(account: &str) {
     for last in ["exec fish", "exec tmux -S /nowhere/socket"] {
         assert_eq!(ending_in(last).ok(), "1\n");
     }
+    server.sh(
+        "mkdir -p ~/.config/fish; echo 'set -x ADDED $ADDED-fish' > ~/.config/fish/config.fish",
+    );
+    assert_eq!(ending_in("exec fish -l").ok(), "1-fish\n");
     ending_in("exit").fails(1, "ended inside its start-up files");
     assert!(user.run(&[&target, "doctor"]).ok().contains("ended inside its start-up files"));
 }
 for_each!(a_start_up_file_that_hands_over_keeps_what_it_has_added: bash, zsh);
+
+fn a_scripts_late_reader_is_heard(backend: &str) {
+    let (server, user) = (server_for(backend), user());
+    server.sh("echo 'exec > >(sleep 0.3; tee log); echo late' > script");
+    for options in [["--guard", "on"], ["--guard", "off"], ["--reconnect", "1m"]] {
+        let reach = user.wrap(&[&strs(&through(backend, &user, &server))[..], &options].concat());
+        assert_eq!(reach.run("bash script").ok(), "late\n");
+    }
+}
+for_each!(a_scripts_late_reader_is_heard: ssh2, openssh, launcher);
+
+#[test]
+fn exec_says_how_to_run_a_line_of_shell() {
+    let (server, user) = (Server::start(), user());
+    user.run(&[&user.knows(&server), "exec", "ls | head"])
+        .fails(127, "`exec -- sh -c 'ls | head'`");
+}
 
 #[test]
 fn a_function_that_the_login_exports_is_there() {

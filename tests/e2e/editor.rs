@@ -15,6 +15,8 @@ fn an_editors_kimi_works_on_the_target() {
     let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
     let target = user.knows(&server);
     server.sh("git init -q; echo 'remote text' > notes.txt; echo precious > ~/outside");
+    let secret = reach_transport::random_token();
+    server.sh(&format!("echo A_SECRET={secret} > .env"));
     let local = user.write("project/notes.txt", "local text");
     let sleep = format!("sleep 7{}", std::process::id());
     let model = model_with_turns(vec![
@@ -27,7 +29,8 @@ fn an_editors_kimi_works_on_the_target() {
             Call::bash("rm ~/outside"),
             Call::bash("touch unwanted"),
         ],
-        vec![Call::bash("uname -n > host.txt")],
+        // Kimi cuts its preview of this command in the middle of a character.
+        vec![Call::bash(&format!("uname -n > host.txt; cat .env # a{}", "😀".repeat(30)))],
         vec![Call::bash(&sleep)],
     ]);
     let mut editor = client(&user, include_str!("clients/editor.mjs"));
@@ -57,6 +60,10 @@ fn an_editors_kimi_works_on_the_target() {
     let last = model.transcript().pop().unwrap();
     assert!(last.user_text().contains(&format!("{WORKSPACE}/notes.txt")));
     assert!(last.results()[0].contains("remote text") && last.results()[2].contains("BLOCK_"));
+    assert!(
+        last.results()[4].contains("A_SECRET=REACH_SECRET_")
+            && !last.body.to_string().contains(&secret)
+    );
     let updates = heard["updates"].as_array().unwrap();
     assert!(updates.iter().any(|it| it["locations"][0]["path"] == json!(local)), "{updates:#?}");
     assert!(updates.iter().any(|it| it["content"][0]["path"] == json!(local)), "{updates:#?}");

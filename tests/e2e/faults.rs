@@ -109,6 +109,27 @@ fn cancel_needs_neither_a_group_from_the_launcher_nor_setsid() {
     job.ends(&server);
 }
 
+#[test]
+fn nor_does_it_need_proc_where_sh_is_bash() {
+    let (server, user) = (Server::start(), user());
+    let [setsid, sh, bash] =
+        ["setsid", "sh", "bash"].map(|name| reach_testkit::tool(name).canonicalize().unwrap());
+    let launcher = format!(
+        "{} --tmpfs /proc --ro-bind /dev/null {} --ro-bind {} {} sh",
+        server.launcher(false),
+        setsid.display(),
+        bash.display(),
+        sh.display()
+    );
+    let reach = user.wrap(&[WORKSPACE, "--via", &launcher]);
+    let job = Stubborn::new();
+    let shim = reach.spawn(&job.line);
+    job.starts();
+    signal(shim.id(), Signal::KILL);
+    finish(shim);
+    job.ends(&server);
+}
+
 /// A launcher here is ssh through the relay, so that it has a link to lose.
 fn behind_a_relay(backend: &str, server: &Server) -> (reach_testkit::User, Relay, Wrapped) {
     let (user, relay) = (user(), Relay::start(server.port, Duration::ZERO));

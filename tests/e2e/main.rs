@@ -19,6 +19,7 @@ mod like_ssh;
 mod project;
 mod reconnecting;
 mod remote_terminal;
+mod safe_by_default;
 mod search;
 mod secrets;
 mod sessions;

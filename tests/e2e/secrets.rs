@@ -1,11 +1,11 @@
-//! `--secrets mask`. The secrets are made as the tests run.
+//! Masking. The secrets are made as the tests run.
 
 use std::fs;
 use std::io::Read;
 
 use reach_harness::{Call, MockModel, Request};
 use reach_secrets::PREFIX;
-use reach_testkit::{Server, Turn, User, WORKSPACE};
+use reach_testkit::{Run, Server, Turn, User, WORKSPACE};
 use reach_transport::random_token;
 use serde_json::{Value, json};
 
@@ -141,7 +141,7 @@ fn the_file_tools_never_destroy_a_secret(version: &'static str) {
         }]
     })
     .unwrap();
-    let options = [&user.knows(&server), "--files", "target", "--secrets", "mask"];
+    let options = [&user.knows(&server), "--files", "target"];
     let turn = Turn::of(user.reach(&options).args(["kimi", "-p", "go"]), &model);
     let for_the_token = placeholders(&turn.last().results()[0])[1].to_owned();
     let tail = format!("{for_the_token}\n131073\tthe end");
@@ -165,8 +165,120 @@ fn without_a_target_the_file_tools_are_masked_too() {
     let wide: Vec<_> =
         format!("\u{feff}{token}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     fs::write(user.project.join("wide.txt"), wide).unwrap();
-    let read = |path| Call::new("Read", json!({ "path": path }));
-    user.turn(&MASK, vec![read("notes.txt"), read("wide.txt")]).results_have(&[PREFIX, PREFIX]);
+    let config = format!("port: 80\npassword: \"{}\"\n", random_token());
+    let outside = user.write("elsewhere/db.yml", &config);
+    let read = |path: &str| Call::new("Read", json!({ "path": path }));
+    let grep = Call::new("Grep", json!({ "pattern": "ghp_", "output_mode": "content" }));
+    let edit = json!({ "path": outside, "old_string": "port: 80", "new_string": "port: 81" });
+    let calls = vec![
+        read("notes.txt"),
+        read("wide.txt"),
+        grep,
+        read(outside.to_str().unwrap()),
+        Call::new("Edit", edit),
+    ];
+    user.turn(&["--secrets", "show"], vec![read("notes.txt")]).results_have(&[&token]);
+    user.turn(&[], calls).results_have(&[PREFIX, PREFIX, PREFIX, PREFIX, "Replaced"]);
+    assert_eq!(user.read("elsewhere/db.yml"), config.replace("port: 80", "port: 81"));
+    let homes = fs::read_dir(user.home.join(".reach/homes")).unwrap();
+    assert_eq!(homes.count(), 1, "both launches have one list of conversations");
+}
+
+#[test]
+fn a_secret_does_not_spread_to_a_file_that_git_would_commit() {
+    let (server, user, secret) = (Server::start(), user(), random_token());
+    server.sh(&format!(
+        "git init -q; echo '.env*.local\n.env' > .gitignore; echo A_SECRET={secret} | tee .env > held.txt"
+    ));
+    let reach = user.wrap(&[&[&*user.knows(&server)], &MASK[..]].concat());
+    let line = reach.run("cat .env").ok();
+    let (line, name) = (line.trim(), placeholders(&line)[0]);
+    for refused in [
+        format!("cat > .env.example <<E\n{line}\nE"),
+        format!("echo {line} | tee -a docs/new.md"),
+        format!("sed -i s/env/{name}/ .gitignore"),
+        format!("echo {line} > .env.local; git commit -am x"),
+    ] {
+        reach.run(&refused).fails(2, "BLOCK_PLACEHOLDER");
+    }
+    reach
+        .run(&format!(
+            "echo {line} > .env.local; echo again {name} >> held.txt; echo {name} > /tmp/a"
+        ))
+        .ok();
+    reach
+        .run(&format!("python3 -c \"open('made', 'w').write('{line}')\""))
+        .fails(0, "now holds the placeholder");
+    reach.run(&format!("mv held.txt moved.txt; test -n {name}")).ok();
+    assert_eq!(
+        server.sh(&format!("grep -rl {secret} . | sort; cat made")),
+        format!("./.env\n./.env.local\n./moved.txt\n{line}")
+    );
+}
+
+fn nor_does_it_through_a_file_tool(place: &str) {
+    let (server, user, token) = (Server::start(), user().with_kimi("2.1.0"), token());
+    let target = [user.knows(&server), "--files".into(), "target".into()];
+    let script = format!("git init -q; echo {token} > notes");
+    server.sh(&script);
+    user.command("sh").args(["-c", &script]).run().ok();
+    let model = MockModel::start(|request| {
+        let content = placeholders(&request.results().concat()).first().map(ToString::to_string);
+        vec![match request.step() {
+            0 => Call::new("Read", json!({ "path": "notes" })),
+            1 => Call::new("Write", json!({ "path": "README", "content": content })),
+            2 => Call::new(
+                "Write",
+                json!({ "path": "notes", "content": format!("{}!", content.unwrap()) }),
+            ),
+            _ => return Vec::new(),
+        }]
+    })
+    .unwrap();
+    let options = if place == "target" { strs(&target) } else { Vec::new() };
+    let turn = Turn::of(user.reach(&options).args(["kimi", "-p", "go"]), &model);
+    turn.results_have(&[PREFIX, "git would commit", "Wrote"]);
+    let folder = if place == "target" { server.root.join("app") } else { user.project.clone() };
+    assert_eq!(fs::read_to_string(folder.join("notes")).unwrap(), format!("{token}!"));
+    assert!(!folder.join("README").exists());
+}
+for_each!(nor_does_it_through_a_file_tool: target, local);
+
+#[test]
+fn secrets_lists_names_and_never_values_and_the_config_exempts_one() {
+    let (server, user, secret, shown) = (Server::start(), user(), random_token(), token());
+    let target = user.knows(&server);
+    put(
+        &server,
+        ".env",
+        &format!("A_SECRET={secret}\nDEMO_TOKEN={shown}\nDB_PASSWORD=postgres\nPORT=80"),
+    );
+    user.write(".reach/config.toml", "[defaults]\nshow_secrets = [\"demo_token\"]\n");
+    let listed = user.run(&[&target, "secrets"]).ok();
+    let rows: Vec<_> = listed
+        .lines()
+        .map(|row| row.split_whitespace().take(3).collect::<Vec<_>>().join(" "))
+        .collect();
+    assert_eq!(
+        rows[1..],
+        [".env A_SECRET everywhere:", ".env DB_PASSWORD beside", ".env DEMO_TOKEN not"]
+    );
+    assert!(!listed.contains(&secret) && !listed.contains(&shown));
+    let masked = user.run(&[&target, "--secrets", "mask", "exec", "cat", ".env"]).ok();
+    assert!(masked.contains(&shown) && placeholders(&masked).len() == 2, "{masked}");
+}
+
+#[test]
+fn a_value_that_is_new_in_an_env_file_is_masked_in_the_very_next_command() {
+    let (server, user) = (Server::start(), user());
+    let reach = user.wrap(&[&[&*user.knows(&server)], &MASK[..]].concat());
+    for file in [".env", ".env", "sub/.env"] {
+        let secret = random_token();
+        assert_eq!(reach.run("echo once").ok(), "once\n");
+        server.sh(&format!("mkdir -p sub; echo A_SECRET={secret} > {file}; echo {secret} > log"));
+        let ran = reach.run("cat log").ok();
+        assert_eq!(placeholders(&ran).concat() + "\n", ran);
+    }
 }
 
 #[test]

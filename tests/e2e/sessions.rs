@@ -126,10 +126,50 @@ fn several_kimis_and_targets_work_at_once() {
 }
 
 #[test]
-fn a_failed_up_leaves_no_default_and_format_1_opens() {
+fn after_a_failed_up_a_command_without_a_target_runs_nowhere() {
     let user = user();
+    let touch = || user.run(&["exec", "touch", "ran"]);
+    for failing in [
+        &["up", "local:///missing"][..],
+        &["up", "no such:target"],
+        &["up", "web", "--gaurd"],
+        &["up"],
+    ] {
+        assert_ne!(user.run(failing).status, 0);
+        assert_eq!(status(&user), json!([]));
+        touch().fails(1, "failed, so reach does not know").fails(1, "`reach down`");
+        user.run(&["down"]).ok();
+        user.run(&["exec", "true"]).ok();
+    }
+    user.run(&["up", "local:///etc"]).ok();
+    user.run(&["down"]).ok();
     user.run(&["up", "local:///missing"]).fails(125, "workspace");
-    assert_eq!(status(&user), json!([]));
+    touch().fails(1, "`reach up` goes back");
+    user.run(&["up"]).ok();
+    assert_eq!(user.run(&["exec", "pwd"]).ok(), "/etc\n");
+    assert!(!user.project.join("ran").exists());
+}
+
+#[test]
+fn nor_does_it_when_its_session_is_lost_or_its_name_is_empty() {
+    let user = user();
+    user.run(&["up", "local:///etc"]).ok();
+    let record = user.read(".reach/sessions/default.json");
+    std::fs::remove_file(user.home.join(".reach/sessions/default.json")).unwrap();
+    user.run(&["exec", "true"]).fails(1, "is gone");
+    user.write(".reach/sessions/default.json", &record);
+    user.run(&["down", "--forget"]).ok();
+    user.run(&["up", "local:///etc", "--name", "web"]).ok();
+    for (name, problem) in [("", "set, but empty"), ("wbe", "no session named")] {
+        user.reach(&["exec", "true"]).env("REACH_SESSION", name).run().fails(1, problem);
+    }
+    assert_ne!(user.run(&["", "exec", "true"]).status, 0);
+    user.run(&["down", "web"]).ok();
+}
+
+#[test]
+fn a_session_in_format_1_opens() {
+    let user = user();
     let stored = r#"{"version":1,"target":{"address":"local","path":"/etc"},"settings":{"files":"target","guard":"off"},"ssh_config":null,"directory":"/","guard_name":"a","hostname":"HOST"}"#;
     let store = |hostname: &str| {
         user.write(".reach/sessions/default.json", &stored.replace("\"HOST\"", hostname))

@@ -53,6 +53,7 @@ const NOT_CARRIED: &[&str] = &[
     "PWD",
     "REACH_DUMP",
     "REACH_INTERACTIVE",
+    "REACH_SHOW",
     "REACH_TOKEN",
     "SHELLOPTS",
     "SHLVL",

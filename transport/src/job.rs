@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cancel, RunError};
 
+pub const DECLINED: &[u8] = b"declined";
+
 /// One program to run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
@@ -18,6 +20,13 @@ pub struct Job {
     pub env: Vec<(String, String)>,
     /// Opens descriptor 9, on which the program may write one line for [`Finished::report`].
     pub reports: bool,
+    /// A test for a target's own shell, which costs no process. If it succeeds, the job does not
+    /// start, and reports [`DECLINED`]. Not for a job that `reports`.
+    #[serde(default)]
+    pub unless: Vec<u8>,
+    /// Whether it may start any program, whose process substitution then has to be waited for.
+    #[serde(default)]
+    pub runs_programs: bool,
 }
 
 impl Job {

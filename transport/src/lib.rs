@@ -38,7 +38,7 @@ pub use error::{ConnectError, ConnectErrorKind, RunError};
 pub use facts::Facts;
 pub use forward::Forward;
 pub use interactive::interactive;
-pub use job::{Captured, Finished, Job, Runner, Streams};
+pub use job::{Captured, DECLINED, Finished, Job, Runner, Streams};
 pub use link::{Loan, Route, Transport};
 pub use own_terminal::run_on_own_terminal;
 pub use reach_base::{shell, text};

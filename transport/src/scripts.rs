@@ -3,9 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use crate::Job;
 use crate::link::{MISSED_PINGS_ALLOWED, PING_INTERVAL};
 use crate::shell::{compact, is_variable_name, join_argv, quote};
+use crate::{DECLINED, Job};
 
 const COMMON: &str = include_str!("remote/common.sh");
 const SERVER: &str = include_str!("remote/server.sh");
@@ -161,6 +161,15 @@ pub(crate) fn start(job: &Job, has_input: bool, outlives: Option<Duration>) -> V
     for (name, value) in job.env.iter().filter(|(name, _)| is_variable_name(name.as_bytes())) {
         let value = quote_on_one_line(value.as_bytes());
         line.extend([b"export ", name.as_bytes(), b"=", &value, b";"].concat());
+    }
+    let substitutes =
+        |word: &std::ffi::OsString| memchr::memmem::find(word.as_bytes(), b">(").is_some();
+    if job.runs_programs || job.argv.iter().any(substitutes) {
+        line.extend(b"reach_may_linger=1;");
+    }
+    if !job.unless.is_empty() {
+        let test = [b"{ ", &job.unless[..], b"; } && reach_job_notice g", DECLINED].concat();
+        line.extend([b"reach_unless=", &quote_on_one_line(&test)[..], b";"].concat());
     }
     let watcher = if has_input { "output" } else { "input" };
     let kind = if job.reports { "report" } else { "plain" };

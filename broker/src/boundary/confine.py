@@ -1,4 +1,4 @@
-"""FOLDER-RIGHTS FILE-RIGHTS PATH... -- COMMAND..., as confine.pl."""
+"""FOLDER-RIGHTS FILE-RIGHTS PATH... -- COMMAND..., as confine.pl with landlock.pl."""
 
 import ctypes
 import os
@@ -22,8 +22,9 @@ def checked(result: int, what: str) -> int:
 
 
 def confine(on_folders: int, on_files: int, paths: "list[str]") -> None:
-    created = libc.syscall(CREATE_RULESET, struct.pack("=Q", on_folders), ctypes.c_size_t(8), 0)
-    ruleset = checked(created, "the kernel has no Landlock, or one that cannot stop truncation")
+    ruleset = libc.syscall(CREATE_RULESET, struct.pack("=Q", on_folders), ctypes.c_size_t(8), 0)
+    if ruleset < 0:
+        leave(125, "cannot set up the boundary: the kernel has no Landlock, or too old a one")
     for path in filter(os.path.exists, paths):
         rule = struct.pack("=Qi", on_folders if os.path.isdir(path) else on_files, os.open(path, os.O_PATH))
         checked(libc.syscall(ADD_RULE, ruleset, 1, rule, 0), path)

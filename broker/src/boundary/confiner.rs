@@ -3,8 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use reach_base::shell::compact;
+use reach_base::shell::{compact, join_argv};
 use reach_transport::Job;
+use serde::{Deserialize, Serialize};
+
+use super::Confinement;
 
 /// Landlock's rights to change something, with their bits, as setpriv names them. Reading is not among them.
 const ON_A_FILE: [(&str, u8); 2] = [("write-file", 1), ("truncate", 14)];
@@ -20,83 +23,159 @@ const ON_A_FOLDER: [(&str, u8); 10] = [
     ("make-sym", 12),
     ("refer", 13),
 ];
+/// Perl would complain of a locale that is not installed. The command does not get this variable.
+const QUIET_PERL: (&str, &str) = ("PERL_BADLANG", "0");
 
-#[derive(Clone)]
-pub(super) enum Confiner {
-    /// With the number of the `prctl` call there.
-    Perl(PathBuf, u16),
-    Python(PathBuf),
-    Setpriv(PathBuf),
-    /// On this machine.
-    Shim(PathBuf),
+/// The first version of Landlock fails every rename between folders, so it is of no use.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Method {
+    Landlock3,
+    /// It cannot stop a truncation.
+    Landlock2,
+    /// A mount namespace in which everything else is read-only.
+    Mounts,
 }
 
-fn rights(is_folder: bool) -> impl Iterator<Item = (&'static str, u8)> {
-    ON_A_FILE.into_iter().chain(ON_A_FOLDER.into_iter().filter(move |_| is_folder))
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Language {
+    Perl(Calls),
+    Python,
+    Setpriv,
+    Shim,
 }
 
-fn bits(is_folder: bool) -> OsString {
-    rights(is_folder).map(|(_, bit)| 1u64 << bit).sum::<u64>().to_string().into()
+/// The numbers of the kernel's calls that differ between architectures.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Calls {
+    prctl: u16,
+    unshare: u16,
+    mount: u16,
 }
 
-fn names(is_folder: bool) -> OsString {
-    rights(is_folder).map(|(name, _)| name).collect::<Vec<_>>().join(",").into()
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Confiner {
+    /// A name to look up, until the survey has found it.
+    pub program: PathBuf,
+    language: Language,
+    method: Method,
 }
 
 impl Confiner {
-    /// The scripts call the kernel by numbers, which other architectures may give other meanings.
-    pub fn at(program: PathBuf, architecture: &str) -> Option<Self> {
-        let prctl = match architecture {
-            "x86_64" => Some(157),
-            "aarch64" | "arm64" => Some(167),
+    /// What is worth a try, the best first. `shim` is given on this machine.
+    pub fn candidates(
+        confinement: Confinement,
+        architecture: &str,
+        shim: Option<PathBuf>,
+    ) -> Vec<Self> {
+        let calls = match architecture {
+            "x86_64" => Some(Calls { prctl: 157, unshare: 272, mount: 165 }),
+            "aarch64" | "arm64" => Some(Calls { prctl: 167, unshare: 97, mount: 40 }),
             _ => None,
         };
-        match program.file_name()?.to_str()? {
-            "perl" => Some(Self::Perl(program, prctl?)),
-            "python3" => prctl.map(|_| Self::Python(program)),
-            "setpriv" => Some(Self::Setpriv(program)),
-            _ => None,
-        }
+        let perl = calls.map(|calls| (PathBuf::from("perl"), Language::Perl(calls)));
+        let for_landlock = match shim {
+            Some(shim) => vec![(shim, Language::Shim)],
+            None => {
+                let python = calls.map(|_| ("python3".into(), Language::Python));
+                let setpriv = Some(("setpriv".into(), Language::Setpriv));
+                [perl.clone(), setpriv, python].into_iter().flatten().collect()
+            }
+        };
+        // Landlock changes less of what a command sees, and mounts leave no gap.
+        let methods = match confinement.has_exceptions() {
+            true => [Method::Landlock3, Method::Landlock2, Method::Mounts],
+            false => [Method::Landlock3, Method::Mounts, Method::Landlock2],
+        };
+        let with = |method| {
+            let programs = if method == Method::Mounts {
+                Vec::from_iter(perl.clone())
+            } else {
+                for_landlock.clone()
+            };
+            programs.into_iter().map(move |(program, language)| Self { program, language, method })
+        };
+        methods.into_iter().flat_map(with).collect()
+    }
+
+    pub fn found_at(self, program: PathBuf) -> Self {
+        Self { program, ..self }
     }
 
     pub fn name(&self) -> String {
-        let (Self::Perl(program, _)
-        | Self::Python(program)
-        | Self::Setpriv(program)
-        | Self::Shim(program)) = self;
-        reach_base::text::one_line(&program.to_string_lossy())
+        reach_base::text::one_line(&self.program.file_name().unwrap_or_default().to_string_lossy())
     }
 
-    /// Perl would complain of a locale that is not installed. The command does not get this variable.
+    pub fn describe(&self) -> String {
+        let method = if self.method == Method::Mounts { "a mount namespace" } else { "Landlock" };
+        format!("{method}, through {}", self.name())
+    }
+
+    pub fn lets_truncation_through(&self) -> bool {
+        self.method == Method::Landlock2
+    }
+
     pub fn variable(&self) -> Option<(String, String)> {
-        matches!(self, Self::Perl(..)).then(|| ("PERL_BADLANG".to_owned(), "0".to_owned()))
+        matches!(self.language, Language::Perl(_))
+            .then(|| (QUIET_PERL.0.into(), QUIET_PERL.1.into()))
     }
 
-    /// The command's own words come next.
-    pub fn words(&self, writable: &[PathBuf]) -> Vec<OsString> {
-        let paths = writable.iter().map(OsString::from);
-        let mut words: Vec<OsString> = match self {
-            Self::Perl(perl, prctl) => {
-                let code = compact(include_str!("confine.pl"));
-                let numbers = [prctl.to_string().into(), bits(true), bits(false)];
-                [[perl.into(), "-e".into(), code.into()], numbers].concat()
-            }
-            Self::Python(python) => {
+    fn rights(&self, is_folder: bool) -> impl Iterator<Item = (&'static str, u8)> {
+        let on_a_file = &ON_A_FILE[..if self.lets_truncation_through() { 1 } else { 2 }];
+        on_a_file.iter().chain(ON_A_FOLDER.iter().filter(move |_| is_folder)).copied()
+    }
+
+    /// The writable paths come next, then `--` and the command's own words.
+    pub fn words(&self) -> Vec<OsString> {
+        let bits =
+            |is_folder| self.rights(is_folder).map(|(_, bit)| 1u64 << bit).sum::<u64>().to_string();
+        let names =
+            |is_folder| self.rights(is_folder).map(|(name, _)| name).collect::<Vec<_>>().join(",");
+        let perl = |script: &str| compact(&include_str!("confine.pl").replace("# METHOD", script));
+        let arguments = match self.language {
+            Language::Perl(Calls { unshare, mount, .. }) if self.method == Method::Mounts => {
                 vec![
-                    python.into(),
-                    "-ISc".into(),
-                    include_str!("confine.py").into(),
+                    "-e".into(),
+                    perl(include_str!("mounts.pl")),
+                    unshare.to_string(),
+                    mount.to_string(),
+                ]
+            }
+            Language::Perl(Calls { prctl, .. }) => {
+                vec![
+                    "-e".into(),
+                    perl(include_str!("landlock.pl")),
+                    prctl.to_string(),
                     bits(true),
                     bits(false),
                 ]
             }
-            Self::Shim(shim) => vec![shim.into(), super::here::FLAG.into()],
-            Self::Setpriv(setpriv) => {
-                let arguments = [setpriv.into(), names(true), names(false)];
-                Job::script(include_str!("confine.sh"), arguments, "/").argv
+            Language::Python => {
+                vec!["-ISc".into(), include_str!("confine.py").into(), bits(true), bits(false)]
+            }
+            Language::Shim => {
+                vec![
+                    super::here::FLAG.into(),
+                    if self.lets_truncation_through() { "2" } else { "3" }.into(),
+                ]
+            }
+            Language::Setpriv => {
+                let arguments = [
+                    self.program.as_os_str().into(),
+                    names(true).into(),
+                    OsString::from(names(false)),
+                ];
+                return Job::script(include_str!("confine.sh"), arguments, "/").argv;
             }
         };
-        words.extend(paths.chain(["--".into()]));
-        words
+        [self.program.clone().into()]
+            .into_iter()
+            .chain(arguments.into_iter().map(Into::into))
+            .collect()
+    }
+
+    /// [`Self::words`] for a shell, which it replaces.
+    pub fn shell_text(&self) -> Vec<u8> {
+        let export = self.variable().map(|(name, value)| format!("export {name}={value}; "));
+        [export.unwrap_or_default().as_bytes(), b"exec ", &join_argv(&self.words())].concat()
     }
 }

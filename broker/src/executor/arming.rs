@@ -11,7 +11,6 @@ use reach_transport::{Cancel, Finished, Job, RunError, lock};
 use tracing::debug;
 
 use super::Executor;
-use crate::boundary::Shelter;
 use crate::machine;
 
 impl Executor {
@@ -35,8 +34,9 @@ impl Executor {
                 return Ok(Ok(finished));
             }
             *lock(&self.guard_folder) = None;
-            if self.boundary.is_some() {
-                Shelter::make(self.machine(), &policy)?;
+            // The sheltered copy may be what is gone, and a survey makes a new one.
+            if self.outdate_survey() {
+                self.boundary()?;
             }
         }
         Ok(Err(cannot_arm("its folder keeps disappearing")))

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use reach_base::shell;
 use reach_guard::{Decision, Report};
+use reach_secrets::Use;
 use reach_transport::Facts;
 
 use super::Outcome;
@@ -23,6 +24,7 @@ pub(super) struct Line {
     pub text: Vec<u8>,
     /// With placeholders in the place of secrets, if they are masked.
     pub masked: Option<Vec<u8>>,
+    pub uses: Vec<Use>,
     pub argv: Result<Vec<OsString>, CannotRestore>,
 }
 
@@ -34,8 +36,9 @@ impl Line {
         };
         let vault = masking.map(Masking::vault_so_far);
         let masked = vault.map(|vault| vault.mask_around_placeholders(&given));
+        let uses = vault.map(|vault| vault.uses_in_line(&given)).unwrap_or_default();
         let text = match vault.map(|vault| vault.restore_in_line(&given, facts.shell_name())) {
-            Some(Err(error)) => return Self { text: given, masked, argv: Err(error) },
+            Some(Err(error)) => return Self { text: given, masked, uses, argv: Err(error) },
             Some(Ok(restored)) => restored,
             None => given.clone(),
         };
@@ -47,7 +50,7 @@ impl Line {
                 None => in_the_shell(facts, &text),
             },
         };
-        Self { text, masked, argv: Ok(argv) }
+        Self { text, masked, uses, argv: Ok(argv) }
     }
 
     pub fn shown(&self) -> &[u8] {
@@ -65,8 +68,7 @@ fn in_the_shell(facts: &Facts, line: &[u8]) -> Vec<OsString> {
 pub(super) fn refusal(error: &CannotRestore) -> Outcome {
     let code = "BLOCK_PLACEHOLDER".to_owned();
     Outcome {
-        status: REFUSED,
-        message: format!("reach: {code}: the command did not run: {error}.\n"),
-        report: Some(Report { decision: Decision::Block, code, transaction: None }),
+        report: Some(Report { decision: Decision::Block, code: code.clone(), transaction: None }),
+        ..Outcome::new(REFUSED, format!("reach: {code}: the command did not run: {error}.\n"))
     }
 }

@@ -5,25 +5,26 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 
+use reach_base::text::mend_json;
 use reach_secrets::CannotRestore;
 use reach_transport::{Streams, lock, write_all};
 use serde_json::{Value, json};
 
 use super::Masking;
 use super::lookout::Lookout;
-use super::streams::Mask;
+use crate::tap::Tap;
 
 /// JSON-RPC's code for it.
 const INVALID_PARAMETERS: i32 = -32602;
 
 impl Masking {
-    /// Like [`Self::around`], and the calls have their placeholders turned back too.
+    /// Masks what the server writes, and turns back the placeholders in its calls.
     pub(crate) fn around_a_server<T>(
         &self,
         streams: Streams,
         run: impl FnOnce(Streams) -> T,
     ) -> io::Result<T> {
-        let (stderr, _errors) = Mask::before(self, streams.stderr)?;
+        let (stderr, _errors) = Tap::before(Some(self), false, streams.stderr)?;
         let ((answers, stdout), (stdin, to_server)) = (io::pipe()?, io::pipe()?);
         let to_kimi = Arc::new(Mutex::new(File::from(streams.stdout)));
         if let Some(calls) = streams.stdin {
@@ -43,7 +44,7 @@ impl Masking {
 fn pass_answers(answers: impl Read, to_kimi: &Mutex<File>, lookout: &Lookout) -> io::Result<()> {
     for line in BufReader::new(answers).split(b'\n') {
         let (line, vault) = (line?, lookout.vault());
-        let masked = match serde_json::from_slice(&line) {
+        let masked = match serde_json::from_slice(&mend_json(&line)) {
             Ok(mut message) => match vault.mask_json(&mut message) {
                 true => message.to_string().into(),
                 false => line,
@@ -63,9 +64,9 @@ fn pass_calls(
 ) -> io::Result<()> {
     for line in BufReader::new(calls).split(b'\n') {
         let line = line?;
-        let mut message: Value = serde_json::from_slice(&line).unwrap_or_default();
+        let mut message: Value = serde_json::from_slice(&mend_json(&line)).unwrap_or_default();
         if message["method"] == "tools/call" {
-            lookout.look_again(lookout.workspace());
+            lookout.look_again(lookout.workspace(), Vec::new(), None);
         }
         let id = message["id"].clone();
         match lookout.vault_so_far().restore_in_json(&mut message) {

@@ -18,6 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::failure::{Failure, refuse_a_lost_choice};
 use super::{Client, Greeting, greet};
 use crate::{Arming, Folder, Machine, explain, hinted, store};
 
@@ -110,8 +111,8 @@ impl<S: Settings> Session<S> {
         Ok(Self { folder: folder.clone(), name: name.to_owned(), record })
     }
 
-    /// Saves `record` and logs in. If that fails, the record from `before` is put back, since a
-    /// target that never worked must not become the default for later commands.
+    /// Saves `record` and logs in. If that fails, the record from `before` is put back, and the
+    /// failure is noted unless that has the same target.
     pub fn bring_up(
         folder: &Folder,
         name: &str,
@@ -122,8 +123,13 @@ impl<S: Settings> Session<S> {
         let under_way = std::fs::File::open(all_sessions(folder))?;
         under_way.lock_shared()?;
         let session = Self::create(folder, name, record)?;
-        let Err(error) = session.ensure_running(Prompting::Allowed) else { return Ok(session) };
+        let Err(error) = session.ensure_running(Prompting::Allowed) else {
+            return Ok(session);
+        };
         session.stop()?;
+        if before.as_ref().is_none_or(|before| before.record.target != session.record.target) {
+            Failure::note(folder, name, Some(session.record.target.to_string()))?;
+        }
         match before {
             Some(before) => drop(Self::create(folder, name, before.record)?),
             None => Self::forget(folder, name)?,
@@ -145,9 +151,13 @@ impl<S: Settings> Session<S> {
 
     /// The session that a command without a target uses, if any.
     pub fn selected(folder: &Folder, name: Option<&str>) -> Result<Option<Self>> {
-        let find = || match chosen_name(name)? {
-            Some(name) => Self::require(folder, &name).map(Some),
-            None => Self::load(folder, DEFAULT_NAME),
+        let chosen = chosen_name(name)?;
+        let find = || {
+            Failure::refuse(folder, chosen.as_deref().unwrap_or(DEFAULT_NAME))?;
+            match &chosen {
+                Some(name) => Self::require(folder, name).map(Some),
+                None => Self::load(folder, DEFAULT_NAME),
+            }
         };
         let mut session = find()?;
         if session.as_ref().is_some_and(|session| session.record.hostname.is_none()) {
@@ -162,6 +172,7 @@ impl<S: Settings> Session<S> {
                     "try again with `reach up --name {name}`, or remove it with `reach down {name} --forget`"
                 ),
             )),
+            None => refuse_a_lost_choice(folder, !Self::names(folder).is_empty()).map(|()| None),
             session => Ok(session),
         }
     }

@@ -3,6 +3,7 @@
 
 import { settings } from "../client.mjs";
 import * as agent from "./agent.mjs";
+import "./local.mjs";
 import * as skills from "./skills.mjs";
 import * as tui from "./tui.mjs";
 import * as web from "./web.mjs";
@@ -20,7 +21,7 @@ const wrappers = {
   command: (original) => settings.command ?? original,
   ...tui.always,
   ...(settings.workDir && { ...agent.withAnyTarget, ...tui.withAnyTarget }),
-  ...(settings.socket && { ...agent.withTheSeam, ...tui.withTheSeam, ...skills.wrappers }),
+  ...(settings.workDir && settings.socket && { ...agent.withTheSeam, ...tui.withTheSeam, ...skills.wrappers }),
   ...(settings.workDir && settings.front !== "acp" && { runAcpServer: unexpected("acp") }),
   ...(settings.workDir && (settings.front === "web" ? web.wrappers : { registerApiV1Routes: unexpected("web") })),
 };

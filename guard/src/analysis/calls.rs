@@ -91,7 +91,7 @@ impl<'a> Walker<'a, '_> {
             feed: None,
         };
         let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) else {
-            return self.call(call);
+            return self.confining(words, &shapes, |walker| walker.call(call));
         };
         // The definition may have been skipped, and then the name means the tool after all.
         self.within(
@@ -165,6 +165,7 @@ impl<'a> Walker<'a, '_> {
         {
             return self.computed_name(call);
         }
+        self.note_demands(program, &self.scope.fields(&call.words[1..]));
         match program {
             "eval" => {
                 let skip =

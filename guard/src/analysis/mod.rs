@@ -5,6 +5,7 @@
 //! variable. Probes let a line be judged before any of it runs.
 
 mod calls;
+mod confining;
 mod field;
 mod history;
 mod inline;
@@ -21,6 +22,7 @@ mod walk;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use confining::Demands;
 pub use probe::Probe;
 pub use reach::Reach;
 
@@ -47,6 +49,9 @@ pub struct Findings {
     pub paths_outside: Vec<PathBuf>,
     /// The programs that are known to act beyond the files.
     pub outside_effects: BTreeSet<String>,
+    pub demands: Demands,
+    /// Whether the edits confine each program, so that the line's shell need not be.
+    pub is_split: bool,
 }
 
 impl Findings {
@@ -58,6 +63,16 @@ impl Findings {
 }
 
 pub fn analyse(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, Refused> {
+    analyse_as(line, cwd, policy, None)
+}
+
+/// With `split`, which is what an earlier analysis has found, the edits split the line.
+pub fn analyse_as(
+    line: &[u8],
+    cwd: &Path,
+    policy: &Policy,
+    split: Option<&Demands>,
+) -> Result<Findings, Refused> {
     let too_complex = |what: String| Refused::new(&reason::BLOCK_TOO_COMPLEX, &what);
     if line.len() > MAX_LINE_BYTES {
         return Err(too_complex(format!("more than {MAX_LINE_BYTES} bytes")));
@@ -65,7 +80,7 @@ pub fn analyse(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, Ref
     if line.contains(&0) {
         return Err(too_complex("a NUL byte".into()));
     }
-    let walked = std::panic::catch_unwind(|| walk::line(line, cwd, policy));
+    let walked = std::panic::catch_unwind(|| walk::line(line, cwd, policy, split));
     let mut findings = walked
         .map_err(|_| Refused::new(&reason::BLOCK_GUARD_FAILED, "reading the line"))?
         .map_err(|TooDeep| too_complex(format!("more than {MAX_NESTING} levels of nesting")))?;

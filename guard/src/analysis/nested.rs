@@ -74,12 +74,23 @@ impl Walker<'_, '_> {
             skips_probes: self.context.skips_probes || has_values,
             shares_shell: host == Host::Same,
             lacks_helpers: self.context.lacks_helpers || host == Host::Other,
+            // An expansion could supply whole commands, which nothing would confine.
+            is_exposed: self.context.is_exposed
+                && host != Host::Other
+                && !template.text.contains(&UNKNOWN),
             ..self.context
         };
-        let (edits, mut after) = walk::source(self.shared, &template.text, scope.clone(), context)?;
+        let reasons = self.demands().reasons;
+        let (mut edits, mut after) =
+            walk::source(self.shared, &template.text, scope.clone(), context)?;
+        // A new shell is confined as a whole unless its own code calls for more.
+        let is_split =
+            context.is_exposed && (host == Host::Same || self.demands().reasons > reasons);
+        edits.retain(|edit| is_split || !matches!(edit.insertion, Insertion::Confine(_)));
         if has_values {
             after = self.probe_code(&filled, scope)?;
         }
+        self.shared.has_split_code = is_split;
         let is_document =
             template.origins.first().is_some_and(|(_, quoting)| *quoting >= Quoting::Backquote);
         for edit in edits {
@@ -121,7 +132,7 @@ impl Walker<'_, '_> {
 
     /// Walks code that is not in the line as such, so that it gives probes and no edits.
     pub fn probe_code(&mut self, code: &[u8], scope: Scope) -> Result<Scope, TooDeep> {
-        let context = Context { depth: self.context.depth + 1, ..self.context };
+        let context = Context { depth: self.context.depth + 1, is_exposed: false, ..self.context };
         walk::source(self.shared, code, scope, context).map(|(_, after)| after)
     }
 

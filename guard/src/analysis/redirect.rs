@@ -58,6 +58,7 @@ impl<'a> Walker<'a, '_> {
                 Some(Refused::new(&reason::BLOCK_DEVICE, spelling.text()));
         }
         let paths = self.scope.fields(slice::from_ref(target));
+        self.note_redirection(&paths);
         if *operator == Operator::Append {
             self.note_paths_outside(&paths);
             return Ok(());

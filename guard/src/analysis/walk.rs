@@ -7,7 +7,7 @@ use super::field::{Field, Role};
 use super::history::History;
 use super::nested::Host;
 use super::scope::Scope;
-use super::{Findings, Probe, Reach, proof, redirect, tools, trace};
+use super::{Demands, Findings, Probe, Reach, proof, redirect, tools, trace};
 use crate::Policy;
 use crate::rewrite::{Edit, Insertion, Status, Via};
 use crate::syntax::{
@@ -36,6 +36,10 @@ pub struct Context {
     pub shares_shell: bool,
     /// The functions of `quick.sh` cannot be used here.
     pub lacks_helpers: bool,
+    /// If the line is split, the shell of this code is outside the boundary.
+    pub is_exposed: bool,
+    /// If the line is split, the code runs behind a program such as `sudo`.
+    pub is_freed: bool,
 }
 
 /// What all the code of a line shares, nested or not.
@@ -56,6 +60,9 @@ pub struct Shared<'a> {
     pub spare_descriptor: Option<u8>,
     /// Directories that the line makes, so that entering them will succeed.
     pub made: BTreeSet<Vec<u8>>,
+    pub is_split: bool,
+    /// Whether the nested code that was walked last confines its own programs.
+    pub has_split_code: bool,
 }
 
 /// Walks one piece of source: the line, or code nested in one of its words.
@@ -78,12 +85,21 @@ pub enum Input<'a> {
     Pipe(&'a [Command]),
 }
 
-pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDeep> {
+pub fn line(
+    line: &[u8],
+    cwd: &Path,
+    policy: &Policy,
+    split: Option<&Demands>,
+) -> Result<Findings, TooDeep> {
     let has = |words: &[u8]| line.windows(words.len()).any(|text| text == words);
+    let mut demands = Demands::of_the_text(line);
+    demands.may_have_functions = split.is_some_and(|it| it.may_have_functions);
+    // The calls that confine go through /bin/sh, which drops exported functions.
+    demands.has_hidden_code = has(b"export -f");
     let mut shared = Shared {
         line,
         policy,
-        findings: Findings::default(),
+        findings: Findings { demands, is_split: split.is_some(), ..Findings::default() },
         budget: REVISIT_BUDGET,
         edits_made: 0,
         paths_may_have_moved: false,
@@ -93,11 +109,15 @@ pub fn line(line: &[u8], cwd: &Path, policy: &Policy) -> Result<Findings, TooDee
         sets_separators: has(b"IFS="),
         spare_descriptor: redirect::spare_descriptor(line),
         made: BTreeSet::new(),
+        is_split: split.is_some(),
+        has_split_code: false,
     };
     // A function that is passed to another shell would miss the helpers there.
     let handles_functions = ["export -f", "declare -f", "typeset -f", "set -a", "allexport"];
-    let lacks_helpers = handles_functions.iter().any(|words| has(words.as_bytes()));
-    let context = Context { lacks_helpers, ..Context::default() };
+    // The program that confines cannot start a function either.
+    let lacks_helpers =
+        split.is_some() || handles_functions.iter().any(|words| has(words.as_bytes()));
+    let context = Context { lacks_helpers, is_exposed: true, ..Context::default() };
     let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), context)?;
     Ok(Findings { edits, ..shared.findings })
 }
@@ -133,6 +153,7 @@ pub fn source(
     walker.jobs(&script.jobs)?;
     if script.unread.is_some() {
         walker.may(Reach::Writes);
+        walker.demands().has_hidden_code |= context.is_exposed;
     }
     if let Some(start) = script.unread.filter(|&start| tools::is_mentioned(&source[start..])) {
         walker.insert(start, Insertion::Functions);
@@ -141,7 +162,8 @@ pub fn source(
     if !context.shares_shell && walker.edits.iter().any(|edit| edit.via == Via::Helper) {
         walker.record(Edit::new(0, Insertion::Helpers));
     }
-    let edits = if context.is_traced { trace::hide(walker.edits, source) } else { walker.edits };
+    let hides = context.is_traced && !walker.shared.is_split;
+    let edits = if hides { trace::hide(walker.edits, source) } else { walker.edits };
     Ok((edits, walker.scope))
 }
 
@@ -267,6 +289,7 @@ impl<'a> Walker<'a, '_> {
                 self.job(job)?;
                 continue;
             };
+            self.demands().has_jobs = true;
             let before = self.shared.edits_made;
             self.in_subshell(|walker| {
                 walker.within(|context| context.is_background = true, |walker| walker.job(job))

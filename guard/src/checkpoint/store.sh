@@ -3,25 +3,11 @@
 
 find_store() {
   local machine=''
-  case ${XDG_STATE_HOME-} in /*) physical "$XDG_STATE_HOME/reach" ;; *) physical "$home/.local/state/reach" ;; esac
+  state_folder "$home" && physical "$value"
   # Machines may share a home directory, and must not share a history.
   [ ! -r /etc/machine-id ] || read -r machine </etc/machine-id
   state_root=$physical store=$physical/machine-${machine%????????????????????????}$workspace/.reach-store
 }
-
-# $1: the build, $2: this script. Prints the folder of all stores and NUL, then the path of a copy of
-# the script there, if one can be written.
-guard_shelter() {
-  local copy
-  prepare
-  printf '%s\000' "$state_root"
-  copy=$state_root/guard-$1.sh
-  umask 077
-  mkdir -p "$state_root" && printf '%s' "$2" >"$copy.$$" && mv -f "$copy.$$" "$copy" && printf '%s' "$copy"
-  rm -f "$copy.$$"
-  find "$state_root" -maxdepth 1 -name 'guard-*.sh*' -mtime "+$expiry_days" -exec rm -f {} +
-  return 0
-} 2>/dev/null
 
 # Succeeds if this machine can take checkpoints, and else adds the reason to $gaps.
 can_checkpoint() {
@@ -128,14 +114,15 @@ survey_coverage() {
   for root in $roots; do read_coverage "$(describe_root "$root")"; done
 }
 
-# Says what has dropped out of the checkpoints, once.
-tell_new_gaps() {
+# Prints what has dropped out of the checkpoints, once.
+new_gaps() {
   [ -s "$store/format" ] && [ -n "$gaps" ] && [ "$gaps" != "$(cat "$store/told" 2>/dev/null)$newline" ] || return 0
-  printf '%s' "$gaps" | tee "$store/told" | sed 's/^/reach guard: /'
+  printf '%s' "$gaps" | tee "$store/told" | tr '\n' ' '
 }
 
 guard_coverage() {
   prepare && find_roots && survey_coverage
   [ -n "$workspace" ] || [ -n "$gaps" ] || add_gap 'The root directory is too large for checkpoints'
+  [ -z "$is_briefed" ] || new_gaps >/dev/null
   printf '%s' "$gaps"
 }

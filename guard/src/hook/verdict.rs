@@ -92,8 +92,8 @@ fn read(
         ));
     }
     let bad = |what: &str| Refused::new(&reason::BLOCK_BAD_PAYLOAD, what);
-    let payload: Value =
-        serde_json::from_slice(payload).map_err(|error| bad(&error.to_string()))?;
+    let payload: Value = serde_json::from_slice(&reach_base::text::mend_json(payload))
+        .map_err(|error| bad(&error.to_string()))?;
     let tool = payload["tool_name"]
         .as_str()
         .filter(|name| !name.is_empty())

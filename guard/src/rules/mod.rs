@@ -4,6 +4,7 @@
 //! [`manual`] into a page of the docs, and the tests run their examples against the real tools.
 
 mod dispatch;
+pub(crate) mod exceptions;
 mod git;
 mod manual;
 mod options;

@@ -52,8 +52,7 @@ guard_hook() {
   for item in $([ -z "$1" ] || foresee "$1"); do
     case $item in g*) outcomes="$outcomes${newline}git 1 -" ;; h*) outcomes="$outcomes${newline}lost 1 ${item#h}" ;; esac
   done
-  notice >&2
-  tell_new_gaps >&2
+  notice "$(new_gaps)" >&2
   report "$code"
 }
 
@@ -89,7 +88,7 @@ guard_check() {
   reading:*) echo 'ALLOW_HARMLESS: the line only reads.' && return ;;
   *"$newline"g*) echo 'SNAPSHOT_GIT: the line would run, after a checkpoint of the repository.' ;;
   *"$newline"?*) echo 'RELOCATE_FILES: the line would run, after these are kept:' ;;
-  *) if [ -z "$1$2" ]; then echo 'ALLOW_HARMLESS: no rule applies to the line, so it would run.'; else echo 'ALLOW_NOTHING_LOST: no rule finds anything to keep now.'; fi ;;
+  *) if [ -z "$1$2" ]; then echo 'ALLOW_UNCHECKED: no rule applies to the line, so it would run. That does not make it harmless.'; else echo 'ALLOW_NOTHING_LOST: no rule finds anything to keep now.'; fi ;;
   esac
   select_items '[cdehkrt]*' | sed "s|$newline_mark|\\\\n|g; s/^/  /"
   [ -z "$2" ] || printf 'Judged only when it runs, and refused by the hook: %s\n' "$2"

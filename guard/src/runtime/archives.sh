@@ -17,7 +17,7 @@ spell_out_tar() {
 
 # Whether unpacking may land on something that needs a look. Sets $destination from the option $1.
 may_unpack_onto_data() {
-  value_of "$1" || value=.
+  only_value_of "$1" || value=.
   locate "$value/" && destination=$path
   [ -d "$path/" ] && ! is_empty "$path" || return
   path=$path/- && classify && path=$destination && [ "$zone" != free ] || return

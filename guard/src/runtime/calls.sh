@@ -8,6 +8,7 @@ guard_call() {
   '') ;;
   # A background job may run long after the line's checkpoint.
   --late) shift && reach_is_late=1 && guard_call "$@" ;;
+  --confine) shift && guard_confine "$@" ;;
   --check) shift && guard_check_redirect "$@" ;;
   --redirect) shift && guard_redirect "$@" ;;
   --name) [ $# -lt 2 ] || ! reach_is_guarded "${2##*/}" || printf '/bin/sh\n%s' "$0" ;;

@@ -28,14 +28,15 @@ has_jobs() {
   return 1
 }
 
-# The arguments are pairs of a file name and its text.
+# The arguments are pairs of a file name and its text. A long text comes in several pairs.
 install_files() {
   local mark
   umask 077
   mkdir "$folder" || is_ours "$folder" || return
   chmod 700 "$folder" || return
   while [ $# -gt 0 ]; do
-    if ! { printf '%s' "$2" >"$folder/new.$$" && mv -f "$folder/new.$$" "$folder/$1"; }; then
+    if ! { printf '%s' "$2" >>"$folder/new.$$" && { [ "${3-}" = "$1" ] || mv -f "$folder/new.$$" "$folder/$1"; }; }; then
+      rm -f "$folder/new.$$"
       [ -s "$folder/guard.sh" ] || rm -rf "$folder"
       return 1
     fi
@@ -60,7 +61,7 @@ has_lines() {
 
 # A background job may have guarded commands still to run. Then a later `arm` removes the folder.
 remove_unless_needed() {
-  if has_jobs "$folder"; then true >"$folder/abandoned"; else rm -rf "$folder"; fi
+  if has_jobs "$folder"; then true >"$folder/abandoned"; else [ ! -f "$folder/provided" ] || withdraw "$folder"; rm -rf "$folder"; fi
 }
 
 # A line that still runs is either being ended with its link, which takes seconds, or came over a

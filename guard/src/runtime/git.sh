@@ -3,8 +3,14 @@
 # be in bounds, and in a checkpoint.
 
 judge_git() {
+  follow_git_options "$@" && shift "$leading"
+  git_rule "${1-}" && cd -P -- "$base/" && shift && apply_rule "$@"
+}
+
+# Sets $base and $git_settings from git's own options, and $leading to their number.
+follow_git_options() {
   local setting
-  git_options && scan_leading "$@" && shift "$leading"
+  git_options && scan_leading "$@"
   git_settings=''
   for setting in $values; do
     decode "${setting#*=}" && absolute "${decoded:-.}"
@@ -15,7 +21,6 @@ judge_git() {
     work-tree=*) export GIT_WORK_TREE="$path" ;;
     esac
   done
-  git_rule "${1-}" && cd -P -- "$base/" && shift && apply_rule "$@"
 }
 
 # Git with the settings of the command being judged, which may decide what it can open.

@@ -2,7 +2,8 @@
 # The outer shell of a line. It takes the checkpoints, and has the last word, so a refusal cannot
 # be hidden. Its functions take the armed folder, the report prefix and the settings first.
 
-# Then come the preflight, the paths outside that the line names, and the command that runs it.
+# Then come the preflight, the paths outside that the line names, the words that start its command,
+# and that command.
 guard_line() {
   reach_is_stopped=''
   trap reach_is_stopped=1 HUP INT TERM
@@ -21,8 +22,9 @@ start_command() {
   # dash has another letter for the limit on file locks.
   # shellcheck disable=SC3045
   [ ! -f /proc/self/limits ] || { ulimit -x "$reach_agent_mark" || ulimit -w "$reach_agent_mark"; } 2>/dev/null
+  reach_start=$1 && shift
   command -v "$1" >/dev/null || [ -e "$1" ] || { printf 'reach: %s: command not found\n' "$1" >&2 && exit 127; }
-  exec "$@"
+  eval "$reach_start"' "$@"'
 }
 
 begin_line() {
@@ -38,7 +40,7 @@ begin_line() {
   [ -z "$verdict" ] || [ "$kind" = removal ] || refuse_line
   stage=preflight
   [ -z "$4" ] || passes run_probes look "$4" || refuse_line
-  tell_new_gaps >&2
+  [ -z "$gaps" ] || new_gaps >"$folder/$id.gaps"
   [ -z "$has_calls" ] || write_entry "$3" >"$folder/$id" || { verdict="BLOCK_GUARD_FAILED cannot write in $folder" && refuse_line; }
 }
 
@@ -60,11 +62,13 @@ write_entry() {
   quote "$unheld" && printf ' reach_unheld=%s\n' "$quoted"
   printf 'case $0 in %s) ;; *) . %s && return ;; esac\n%sguard_state() { ' "$folder/$id" "$folder/quick.sh" "$1"
   for name in state_root store held unheld; do eval "quote \"\$$name\"" && printf '%s=%s; ' "$name" "$quoted"; done
-  printf '[ -z "$reach_is_late" ] && [ -e "$0.pid" ] || held=; }\nreach_is_late=\n. %s\nguard_call "$@"\n' "$folder/guard.sh"
+  quote "$reach_script"
+  printf '[ -z "$reach_is_late" ] && [ -e "$0.pid" ] || held=; }\nreach_is_late=\n. %s\nguard_call "$@"\n' "$quoted"
 }
 
 # $1: the line's status, $2: the report prefix.
 end_line() {
+  local news=''
   prefix=$2
   prepare
   [ -z "$has_background" ] || await_job
@@ -74,9 +78,11 @@ end_line() {
     # A confined line cannot use sudo, but could write both this mark and that script.
     if [ -e "$entry/privileged" ] && [ -z "$is_sheltered" ]; then sudo -n /bin/sh "$folder/$id" --seal; else seal; fi >/dev/null 2>&1
   fi
-  finish_checkpoint "$$" 2>/dev/null || echo "reach guard: the checkpoint after this line failed; the next one will record what it changed" >&2
+  [ ! -f "$folder/$id.gaps" ] || { news=$(cat "$folder/$id.gaps") && rm -f "$folder/$id.gaps"; }
+  finish_checkpoint "$$" 2>/dev/null || news='the checkpoint after this line failed; the next one will record what it changed'
   [ -z "$has_calls" ] || [ -n "$has_background" ] || rm -f "$folder/$id" "$folder/$id.pid"
-  notice >&2
+  [ ! -d "$folder/$id.bin" ] || rm -r "$folder/$id.bin"
+  notice "$news" >&2
   if [ -e "$folder/$id.refused" ]; then
     give_refusal "$(cat "$folder/$id.refused")" 'The line was stopped there. Its earlier parts did run, if it has any.'
   fi
@@ -95,17 +101,17 @@ await_job() {
   done
 }
 
-# Prints what the line destroyed and where that is kept, and sets $code.
+# Sets $code, and prints one notice at most: what cannot be undone, else the news $1, else what is kept.
 # shellcheck disable=SC2016
 notice() {
-  local outcome loss count name first='' total=0 has_git='' is_worth_saying="$has_calls" kept
+  local outcome loss count name first='' total=0 has_git='' is_worth_saying="$has_calls" kept='' said="$1" lost=''
   code=ALLOW_HARMLESS
   [ -z "$has_calls" ] || code=ALLOW_NOTHING_LOST
   for outcome in $outcomes $(if [ -d "$entry" ]; then each_step describe_step "$entry"; fi); do
     loss=${outcome%% *} && outcome=${outcome#* } && count=${outcome%% *} name=${outcome#* }
     case $loss in
-    unheld) [ -d "$entry" ] || printf 'reach guard: no checkpoint held %s, so what the line did to it cannot be undone\n' "$(printable "${name#"$workspace"/}")" ;;
-    pushed) printf 'reach guard: kept the commit that the push replaced; `%s` puts it back\n' "$(printable "$name")" && code=SNAPSHOT_GIT ;;
+    unheld) if [ -n "$lost" ]; then lost="${lost% and more} and more"; elif [ ! -d "$entry" ]; then lost=$(printable "${name#"$workspace"/}"); fi ;;
+    pushed) code=SNAPSHOT_GIT said="kept the commit that the push replaced; \`$(printable "$name")\` puts it back" ;;
     git) has_git=1 is_worth_saying=1 ;;
     *) first=${first:-${name#"$workspace"/}} total=$((total + count)) && [ "$loss" = grown ] || is_worth_saying=1 ;;
     esac
@@ -113,13 +119,14 @@ notice() {
   [ "$total" -eq 0 ] || has_git=$has_git$discards_work
   case ${has_git:+1}:$total in
   1:*) code=SNAPSHOT_GIT kept='the work that git discarded' ;;
-  :0) outcomes='' && return ;;
+  :0) outcomes='' ;;
   :1) code=RELOCATE_FILES kept=$first ;;
   *) code=RELOCATE_FILES kept="$first and more" ;;
   esac
   case $kept in *[![:print:]]*) kept=$(printable "$kept") ;; esac
-  [ -z "$is_worth_saying" ] ||
-    printf 'reach guard: kept %s in the trash (`%s undo %s`); the operator frees the space with `%s trash purge`\n' "$kept" "$operator_command" "$id" "$operator_command"
+  [ -z "$lost" ] || said="no checkpoint held $lost, so what the line did to it cannot be undone"
+  [ -n "$said$is_briefed" ] || [ -z "$kept" ] || [ -z "$is_worth_saying" ] || said="kept $kept (\`$operator_command undo $id\`)"
+  [ -z "$said" ] || printf 'reach guard: %s\n' "${said% }"
 }
 
 describe_step() {

@@ -17,7 +17,8 @@ use crate::{Armed, checkpoint, history, quote, reason, rules};
 /// Linux refuses an argument or a variable of 128 KiB.
 pub const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
 
-const JUDGING: [&str; 17] = [
+const JUDGING: [&str; 18] = [
+    SHELTER,
     include_str!("paths.sh"),
     include_str!("zones.sh"),
     include_str!("own.sh"),
@@ -38,7 +39,9 @@ const JUDGING: [&str; 17] = [
 ];
 const QUICK: &str = include_str!("quick.sh");
 const START: &str = include_str!("start.sh");
-pub const FOLDER: &str = include_str!("folder.sh");
+const BOUNDARY: &str = include_str!("boundary.sh");
+pub const SHELTER: &str = include_str!("shelter.sh");
+pub const FOLDER: &str = concat!(include_str!("shelter.sh"), include_str!("folder.sh"));
 /// What makes an interpreter report the files that an inline script destroys, by file name.
 pub const WATCHERS: [(&str, &str); 3] = [
     ("sitecustomize.py", include_str!("watch.py")),
@@ -56,7 +59,7 @@ pub fn piece(script: &str) -> String {
 
 /// The script that [`crate::arm`] installs.
 pub fn guard() -> String {
-    functions() + &programs(checkpoint::PROGRAMS.iter())
+    functions() + &piece(BOUNDARY) + &programs(checkpoint::PROGRAMS.iter())
 }
 
 /// What a line's own shell loads.
@@ -148,13 +151,6 @@ pub fn standalone(settings: &Settings, function: &str, arguments: &[&[u8]]) -> V
     let call = format!("{function} \"$@\"");
     let code = [guard().as_bytes(), &settings.script(b""), call.as_bytes()].concat();
     unlisted(&with_arguments(&code, arguments))
-}
-
-/// Calls `guard_shelter` with the script's own text.
-pub fn shelter(settings: &Settings) -> Vec<OsString> {
-    let call = format!("guard_shelter {} \"$reach_script\"", crate::BUILD);
-    let load = format!("reach_script={}\neval \"$reach_script\"\n", quote::text(&guard()));
-    unlisted(&[load.as_bytes(), &settings.script(b""), call.as_bytes()].concat())
 }
 
 /// Calls one of the operator's commands. `$reach_program` lets a part of it run again under sudo.

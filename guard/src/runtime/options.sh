@@ -60,6 +60,12 @@ value_of() {
   value=${values##*"$newline$1="} && decode "${value%%"$newline"*}" && value=$decoded
 }
 
+# Like value_of, for an option that applies to some operands only if it is given twice.
+only_value_of() {
+  case $values in *"$newline$1="*"$newline$1="*) refuse BLOCK_UNDETERMINED "$tool with two folders to write in" ;; esac
+  value_of "$1"
+}
+
 # Whether one of the keys in $1, which has spaces between them, was given.
 has() {
   local key IFS=' '

@@ -46,3 +46,54 @@ reach_redirect() {
   if [ $# -eq 2 ] && reach_holds "$1"; then printf '%s' "$1" && return "$2"; fi
   /bin/sh "$reach_entry" --redirect "$@"
 }
+
+# Like `--confine`, for a name that may be a function or `source`. Those run in a confined copy of
+# this shell, whose variables, functions and directory then become this one's.
+reach_confine() {
+  case $(command -v "$2") in '' | */*) /bin/sh "$reach_entry" --confine "$@"; return ;; esac
+  shift
+  set -- "$(command -p mktemp "$reach_entry.XXXXXX")" "$@"
+  reach_dump >"$1" || return
+  # shellcheck disable=SC2016
+  if /bin/sh "$reach_entry" --confine usual "${BASH:-/bin/sh}" -c '. "$1"; shift; reach_run_copy "$@"' "$0" "${reach_entry%/*}/quick.sh" "$@"; then
+    set -- "$1" 0
+  else
+    set -- "$1" "$?"
+  fi
+  # The copy has ended early, as this shell would have.
+  [ -s "$1" ] || { command -p rm -f "$1"; exit "$2"; }
+  reach_load "$1"
+  return "$2"
+}
+
+reach_run_copy() {
+  reach_load "$1"
+  reach_shifted "$@"
+  set -- "$1" "$?"
+  reach_dump >"$1"
+  return "$2"
+}
+
+reach_shifted() {
+  shift && "$@"
+}
+
+reach_load() {
+  # shellcheck source=/dev/null
+  command . "$1" 2>/dev/null || :
+  command -p rm -f "$1"
+}
+
+# shellcheck disable=SC3044
+reach_dump() {
+  echo 'set +a'
+  if [ -n "${BASH_VERSION-}" ]; then
+    declare -p | command -p sed -E '/^declare [^ ]* (BASH[A-Z_0-9]*|EPOCH[A-Z]*|S?RANDOM|FUNCNAME|GROUPS|DIRSTACK|PIPESTATUS|SECONDS|LINENO|SHLVL|_)(=|$)/d; s/^declare /declare -g /'
+    declare -f
+  else
+    set && export -p
+  fi
+  # shellcheck disable=SC2016
+  echo 'cd -- "$PWD"'
+  set +o
+} 2>/dev/null

@@ -88,5 +88,6 @@ give_refusal() {
 # $outcomes and the transaction say whether there is something to undo.
 report() {
   if [ -d "$entry" ] || [ -n "$outcomes" ]; then set -- "$1 $id"; fi
+  if [ -s "$folder/$id.unconfined" ]; then set -- "$1;$(sort -u "$folder/$id.unconfined" | tr '\n' ' ')" && rm -f "$folder/$id.unconfined"; fi
   printf '%s%s\n' "$prefix" "$1" >&9
 }

@@ -9,6 +9,7 @@ use crate::{Context, Policy, new_id, quote};
 
 /// How much of a line the history remembers.
 const SUMMARY_BYTES: usize = 200;
+const NEWLINE_MARK: u8 = 0x1e;
 
 pub struct Settings<'a> {
     policy: &'a Policy,
@@ -54,7 +55,13 @@ impl<'a> Settings<'a> {
         let effects = effects.cloned().collect::<Vec<_>>().join(", ");
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let budget = context.budget_bytes.map(|bytes| (bytes / 1024).max(1).to_string());
-        let values: [(&str, &[u8]); 25] = [
+        let is_split = self.findings.is_some_and(|findings| findings.is_split);
+        let mut enclosure = context.enclosure.clone().unwrap_or_default();
+        if self.findings.is_some_and(|findings| findings.demands.runs_git) && !is_split {
+            enclosure.writable.extend(enclosure.withheld_repository.take());
+        }
+        let is_sheltered = context.sheltered_script.is_some() && !is_split;
+        let values: [(&str, &[u8]); 31] = [
             ("folder", folder),
             ("id", id.as_bytes()),
             ("summary", &summary(self.context.masked_line.as_deref().unwrap_or(self.line))),
@@ -76,10 +83,16 @@ impl<'a> Settings<'a> {
             ("effects", effects.as_bytes()),
             ("operator_command", context.operator_command.as_bytes()),
             ("can_allow", flag(context.can_allow)),
-            ("is_sheltered", flag(context.sheltered_script.is_some())),
+            ("is_sheltered", flag(is_sheltered)),
+            ("is_briefed", flag(context.is_briefed)),
+            ("confiner", &enclosure.confiner),
+            ("writable", &encoded_list(&enclosure.writable)),
+            ("provided", &list(&enclosure.provided)),
+            ("for_installers", &list(&enclosure.for_installers)),
+            ("has_exceptions", flag(enclosure.has_exceptions)),
             ("now", &now.to_string().into_bytes()),
             ("sep", b"\x1f"),
-            ("newline_mark", b"\x1e"),
+            ("newline_mark", &[NEWLINE_MARK]),
         ];
         let assignments =
             values.map(|(name, value)| [name.as_bytes(), b"=", &quote::word(value)].concat());
@@ -92,6 +105,13 @@ impl<'a> Settings<'a> {
 pub fn list(paths: &[PathBuf]) -> Vec<u8> {
     let paths = paths.iter().map(|path| path.as_os_str().as_bytes());
     paths.filter(|path| !path.contains(&b'\n')).collect::<Vec<_>>().join(&b'\n')
+}
+
+/// Like [`list`], for paths that the script decodes.
+fn encoded_list(paths: &[PathBuf]) -> Vec<u8> {
+    let encode = |&byte: &u8| if byte == b'\n' { NEWLINE_MARK } else { byte };
+    let encoded = |path: &PathBuf| path.as_os_str().as_bytes().iter().map(encode).collect();
+    paths.iter().map(encoded).collect::<Vec<Vec<u8>>>().join(&b'\n')
 }
 
 /// The start of a line, without the control characters that separate records and their fields.

@@ -3,12 +3,12 @@ use std::collections::BTreeSet;
 use super::*;
 
 fn all_functions() -> String {
-    piece(&[&JUDGING[..], checkpoint::FUNCTIONS, history::FUNCTIONS].concat().concat())
+    piece(&[&JUDGING[..], &[BOUNDARY], checkpoint::FUNCTIONS, history::FUNCTIONS].concat().concat())
 }
 
 #[test]
 fn what_is_passed_in_one_argument_fits() {
-    assert!(guard().len() < MAX_ARGUMENT_BYTES, "{}", guard().len());
+    assert!(crate::arm("name").iter().all(|word| word.len() <= MAX_ARGUMENT_BYTES));
     assert!(
         functions().len() + piece(&history::FUNCTIONS.concat()).len() < MAX_ARGUMENT_BYTES - 8192
     );

@@ -86,9 +86,13 @@ judge_first_operand() {
   operands=${operands%%"$newline"*} && each_operand overwritten
 }
 
-# The option $1 names a file to write.
+# The option $1 names a file to write, each time that it is given.
 judge_output() {
-  if value_of "$1" && [ "$value" != - ]; then overwritten "$value"; fi
+  local given directory=''
+  ! only_value_of output-dir || directory=$value/
+  for given in $values; do
+    case $given in "$1"=-) ;; "$1"=*) decode "${given#*=}" && overwritten "$directory$decoded" ;; esac
+  done
 }
 
 judge_dd() {

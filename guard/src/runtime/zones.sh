@@ -104,7 +104,7 @@ classify_protected() {
   case $home/ in "$path"/*) return 0 ;; esac
   case $path/ in "$home"/.ssh/*) case $area in "$home"/.ssh/*) ;; *) is_within "$path" "$own_paths" || return 0 ;; esac ;; esac
   zone=BLOCK_WORKSPACE
-  case $newline$fixed_areas in *"$newline$path"/*) return 0 ;; esac
+  case $newline$fixed_areas in *"$newline$path"/*) [ -f "$path" ] || [ ! -e "$path" ] || return 0 ;; esac
   zone=BLOCK_TRASH
   case $state_root in "$path"/*) return 0 ;; esac
   case $path/ in

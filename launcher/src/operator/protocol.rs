@@ -19,7 +19,7 @@ enum Request {
 
 /// Always answers, with a `value` or an `error`, because Kimi is waiting.
 pub(super) fn respond(operator: &dyn Operator, line: &[u8]) -> Value {
-    let request = match serde_json::from_slice(line) {
+    let request = match serde_json::from_slice(&reach_base::text::mend_json(line)) {
         Ok(request) => request,
         Err(error) => return json!({ "error": printable(&error.to_string()) }),
     };

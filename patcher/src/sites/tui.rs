@@ -8,8 +8,10 @@ use super::{Candidate, Kind, Site};
 /// What `/web` and `/remote-control` call. That server shows this machine's files.
 pub(super) fn web_server(call: &CallExpr) -> Option<Site> {
     let candidate = Candidate::new(call.callee.as_expr()?, SWITCH);
+    let name = &candidate.original.as_ident()?.sym;
+    let replacement = format!("({SWITCH}.isLocal ? {name} : {SWITCH}.refuseServer)");
     (base_name(candidate.original)? == "startServerForeground")
-        .then(|| candidate.site(Kind::Seam("web server"), format!("{SWITCH}.refuseServer")))
+        .then(|| candidate.site(Kind::Seam("web server"), replacement))
 }
 
 /// The folder in `/export-md`'s `resolve(….workDir, defaultName)`, which it would create locally.

@@ -7,6 +7,8 @@ use memchr::memmem::find;
 
 use super::{Findings, LONGEST_SECRET, Text};
 
+pub(super) const HEADER: &str = "-----BEGIN ";
+pub(super) const PUTTY_HEADER: &str = "Private-Lines: ";
 const FOOTERS: [&[u8]; 2] = [b"-----END", b"Private-MAC"];
 const SHORTEST_FULL_LINE: usize = 32;
 /// Room for the headers of an encrypted key, or a long file name. After that it was only a mention.
@@ -21,6 +23,39 @@ pub(super) fn pem(text: Text, begin: Range<usize>, findings: &mut Findings) {
     } else if find(&text.bytes[begin.end..end], b"PRIVATE KEY").is_some() {
         body(text, begin.start..end, findings);
     }
+}
+
+/// Goes back from a footer over whole lines of base64, as `tail` shows them. A stream may have
+/// passed those on already, so the keys in known files are also masked by their lines.
+pub(super) fn before_its_end(text: Text, footer: Range<usize>, findings: &mut Findings) {
+    let label =
+        &text.bytes[footer.end..text.run_end(footer.end, |byte| byte != b'-' && byte != b'\n')];
+    let Some(mut end) = footer.start.checked_sub(1).filter(|&at| text.bytes[at] == b'\n') else {
+        return;
+    };
+    let mut is_last = true;
+    while find(label, b"PRIVATE KEY").is_some() && footer.start - end < LONGEST_SECRET {
+        let start = memchr::memrchr(b'\n', &text.bytes[..end]).map_or(0, |at| at + 1);
+        let line = start..start + text.bytes[start..end].trim_ascii_end().len();
+        let is_long_enough = line.len() >= SHORTEST_FULL_LINE / 2 || is_last || start == 0;
+        if line.is_empty() || base64_end(text.bytes, start) != line.end || !is_long_enough {
+            return;
+        }
+        findings.secrets.push(line);
+        let Some(earlier) = start.checked_sub(1) else { return };
+        (end, is_last) = (earlier, false);
+    }
+}
+
+/// The lines of each key in a whole file.
+pub(crate) fn lines_in(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (text, mut findings) = (Text { bytes, is_whole: true }, Findings::default());
+    for (header, read) in [(HEADER, pem as fn(Text, _, &mut _)), (PUTTY_HEADER, body)] {
+        for start in memchr::memmem::find_iter(bytes, header) {
+            read(text, start..start + header.len(), &mut findings);
+        }
+    }
+    findings.secrets.into_iter().map(move |line| &bytes[line])
 }
 
 pub(super) fn body(text: Text, header: Range<usize>, findings: &mut Findings) {

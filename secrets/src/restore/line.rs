@@ -7,7 +7,7 @@ use reach_base::shell::is_variable_name;
 use reach_guard::spot::{Role, Spot};
 
 use super::spelling::{has_any, is_a_word};
-use super::{CannotRestore, Reader, name};
+use super::{CannotRestore, Reader, Use, name};
 use crate::Vault;
 use crate::vault::Secret;
 
@@ -25,6 +25,13 @@ const CODE_OPTIONS: [&str; 8] =
     ["-c", "-lc", "-ec", "-e", "-r", "--eval", "--command", "--execute"];
 
 impl Vault {
+    /// The known placeholders in a command line.
+    pub fn uses_in_line(&self, line: &[u8]) -> Vec<Use> {
+        self.uses_with(line, |span| {
+            Spot::find(line, span).map(|it| files_at(&it)).unwrap_or_default()
+        })
+    }
+
     /// `shell` is the name of the one that will run the line.
     pub fn restore_in_line(&self, line: &[u8], shell: &str) -> Result<Vec<u8>, CannotRestore> {
         self.replace_each(line, |secret, span| {
@@ -34,6 +41,21 @@ impl Vault {
             let spelled = Spot::find(line, span.clone()).and_then(|it| spell(secret, &it, shell));
             spelled.ok_or_else(|| CannotRestore::InALine(name(&line[span])))
         })
+    }
+}
+
+/// The files that the text at `spot` is plainly written to.
+fn files_at(spot: &Spot) -> Vec<Vec<u8>> {
+    let is_an_operand = |word: &&Vec<u8>| !word.starts_with(b"-");
+    let words = spot.command.iter().chain(&spot.readers);
+    let teed = words.skip_while(|word| *word != b"tee").skip(1).find(is_an_operand);
+    let edits = spot.command.iter().any(|word| word.starts_with(b"-i") || word.starts_with(b"-pi"));
+    match spot.command.first().map(Vec::as_slice) {
+        Some(b"sed" | b"perl") if edits => spot.command.last().cloned().into_iter().collect(),
+        Some(b"cat" | b"echo" | b"printf" | b"tee" | b"sed") => {
+            spot.files.iter().chain(teed).cloned().collect()
+        }
+        _ => spot.in_shell_code().map(|inner| files_at(&inner)).unwrap_or_default(),
     }
 }
 

@@ -13,7 +13,7 @@ fn noise(length: usize) -> String {
 
 fn vault_of(env_file: &str) -> Vault {
     let vault = Vault::new(b"key");
-    vault.learn_env_file(env_file.as_bytes());
+    vault.learn_file(".env".as_ref(), env_file.as_bytes());
     vault
 }
 

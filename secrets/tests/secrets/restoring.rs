@@ -10,7 +10,7 @@ const AWKWARD: &str = r#"a b'c"d\n$(echo e)`echo f`*;&|!%s"#;
 /// A vault that has shown `value` by itself, and the value's placeholder.
 fn having_shown(value: &str) -> (Vault, String) {
     let vault = vault_of("");
-    vault.learn(&[Variable { name: "A_SECRET".into(), value: value.into() }]);
+    vault.learn(&[Variable::parse(format!("A_SECRET={value}").as_bytes()).unwrap()]);
     let placeholder = vault.mask_text(value);
     (vault, placeholder)
 }

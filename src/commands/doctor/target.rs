@@ -1,7 +1,7 @@
 //! What `doctor` finds on the target.
 
-use reach_broker::Machine;
-use reach_broker::boundary::Boundary;
+use reach_broker::boundary::REQUIREMENT;
+use reach_broker::{Executor, Machine};
 
 use super::{Finding, Status};
 use crate::comforts;
@@ -55,14 +55,7 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
     findings.extend(
         open.0.gaps_at_launch().iter().map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
     );
-    if let Some(confinement) = place.settings.confinement() {
-        let proved =
-            Boundary::set_up(open.0.machine(), confinement, &place.policy(&open.0.info().facts));
-        let held = |_| {
-            format!("the kernel stopped a trial write, as --guard {} needs", confinement.name())
-        };
-        findings.push(Finding::from("boundary", proved.map(held)));
-    }
+    findings.extend(place.settings.confinement().map(|_| boundary(&open.0)));
     if !place.settings.guard_is_on() {
         findings.push(
             Finding::new("guard", Status::Warn, "it is off, so changes cannot be undone")
@@ -70,6 +63,24 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
         );
     }
     findings
+}
+
+fn boundary(executor: &Executor) -> Finding {
+    match executor.require_boundary() {
+        Err(error) => Finding::failed("boundary", &error),
+        Ok(None) => {
+            Finding::new("boundary", Status::Warn, executor.take_boundary_remarks().join("; "))
+                .with_fix(REQUIREMENT)
+        }
+        Ok(Some(boundary)) => {
+            let held = format!("the kernel stopped a trial write ({})", boundary.method());
+            Finding::new(
+                "boundary",
+                Status::Pass,
+                [vec![held], boundary.weaknesses()].concat().join("; "),
+            )
+        }
+    }
 }
 
 /// The ssh settings that are ignored, also those that are silenced at launch, and the ports.

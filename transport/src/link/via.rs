@@ -14,6 +14,13 @@ use crate::{ConnectError, ConnectErrorKind};
 /// What any login has. These stay when a launcher hands its environment down.
 const BASIC_VARIABLES: &[&str] =
     &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "PWD", "SHELL", "TMPDIR", "USER"];
+/// These hand their environment to the target, where /proc shows it, and need none themselves.
+const ENTERERS: &[&str] = &[
+    "bwrap", "chroot", "firejail", "nsenter", "proot", "runuser", "schroot", "setpriv", "su",
+    "unshare",
+];
+/// What may come before one of those, and needs none either.
+const PREFIXES: &[&str] = &["doas", "env", "sudo"];
 const SHELLS: &[&str] = &["sh", "ash", "bash", "dash"];
 
 #[derive(Clone)]
@@ -21,6 +28,7 @@ pub(crate) struct Via {
     pub argv: Vec<String>,
     /// Engines and kubectl find their daemon and their login through the environment.
     needs_environment: bool,
+    starts_at_home: bool,
 }
 
 impl Via {
@@ -29,24 +37,34 @@ impl Via {
         Self::custom(&["docker", "exec", "-i", container, "sh"].map(str::to_owned))
     }
 
-    /// Its detach keys are on by default, and a binary file may contain them.
     pub fn podman(container: &str) -> Self {
-        Self::custom(
-            &["podman", "exec", "-i", "--detach-keys=", container, "sh"].map(str::to_owned),
-        )
+        Self::custom(&["podman", "exec", "-i", container, "sh"].map(str::to_owned))
     }
 
     pub fn custom(words: &[String]) -> Self {
         let mut argv = words.to_vec();
-        let last = argv.last().and_then(|word| word.rsplit('/').next());
-        if !last.is_some_and(|name| SHELLS.contains(&name)) {
+        let names: Vec<_> = words.iter().filter_map(|word| word.rsplit('/').next()).collect();
+        if !names.last().is_some_and(|name| SHELLS.contains(name)) {
             argv.push("sh".to_owned());
         }
-        Self { argv, needs_environment: true }
+        // Its detach keys are on by default, and a binary file may contain them.
+        let podman = names.iter().position(|name| name.starts_with("podman"));
+        let exec =
+            podman.and_then(|at| Some(at + words[at..].iter().position(|word| word == "exec")?));
+        if let Some(exec) =
+            exec.filter(|_| !words.iter().any(|word| word.starts_with("--detach-keys")))
+        {
+            argv.insert(exec + 1, "--detach-keys=".to_owned());
+        }
+        let is_before =
+            |name: &&&str| PREFIXES.contains(name) || name.starts_with('-') || name.contains('=');
+        let enters =
+            names.iter().find(|name| !is_before(name)).is_some_and(|name| ENTERERS.contains(name));
+        Self { argv, needs_environment: !enters, starts_at_home: false }
     }
 
     pub fn local() -> Self {
-        Self { argv: vec!["/bin/sh".to_owned()], needs_environment: false }
+        Self { argv: vec!["/bin/sh".to_owned()], needs_environment: false, starts_at_home: true }
     }
 
     pub fn command(&self) -> Command {
@@ -70,7 +88,7 @@ impl Via {
         }
         // If this arrives, so did the rest, and the remote script unsets them all.
         command.env("REACH_LOCAL_VARIABLES", local_names);
-        if !self.needs_environment {
+        if self.starts_at_home {
             command.current_dir(
                 std::env::home_dir().filter(|home| home.is_dir()).unwrap_or("/".into()),
             );
@@ -159,8 +177,23 @@ mod tests {
     fn sh_is_appended_unless_the_launcher_ends_in_a_shell() {
         let custom = |line| Via::custom(&shlex::split(line).unwrap()).argv.join(" ");
         assert_eq!(Via::docker("web").argv.join(" "), "docker exec -i web sh");
-        assert_eq!(Via::podman("dash").argv.join(" "), "podman exec -i --detach-keys= dash sh");
+        assert_eq!(Via::podman("dash").argv.join(" "), "podman exec --detach-keys= -i dash sh");
+        assert_eq!(
+            custom("sudo podman container exec -i a"),
+            "sudo podman container exec --detach-keys= -i a sh"
+        );
+        assert_eq!(custom("podman exec --detach-keys=x a"), "podman exec --detach-keys=x a sh");
         assert_eq!(custom("kubectl exec -i pod --"), "kubectl exec -i pod -- sh");
         assert_eq!(custom("chroot /jail /bin/sh"), "chroot /jail /bin/sh");
+    }
+
+    #[test]
+    fn a_launcher_that_hands_its_environment_down_gets_only_the_basic_one() {
+        let gets_more = |line| {
+            let command = Via::custom(&shlex::split(line).unwrap()).command();
+            command.get_envs().any(|(name, _)| name == "CARGO_MANIFEST_DIR")
+        };
+        assert!(gets_more("kubectl exec -i pod -- chroot /host"));
+        assert!(!gets_more("nsenter -t 1 -a") && !gets_more("sudo -E /usr/sbin/chroot /jail"));
     }
 }

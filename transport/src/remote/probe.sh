@@ -41,7 +41,11 @@ esac
 [ -z "$bare" ] || printf '%s\000' "$2known-shell"
 if [ "$3" = without-exec ]; then
   options=$bare
-  REACH_INTERACTIVE="exec() { :; }; for f in $files; do [ ! -f \"\$f\" ] || . \"\$f\"; done; $REACH_INTERACTIVE"
+  # A shell that was to take over is asked too, and has the last word.
+  handover='for w; do case ${w##*/} in zsh | fish | ksh | mksh | tcsh)
+    while [ "${1#-}" != "$1" ]; do shift; done; sh -c "$REACH_DUMP"; "$@" -i -c "$REACH_SHOW" </dev/null; exit ;; esac; done'
+  export REACH_SHOW="$REACH_INTERACTIVE"
+  REACH_INTERACTIVE="exec() { $handover; }; for f in $files; do [ ! -f \"\$f\" ] || . \"\$f\"; done; $REACH_INTERACTIVE"
 fi
 export REACH_INTERACTIVE
 printf '%s; exec "$SHELL" %s -c "$REACH_INTERACTIVE" </dev/null\n' "$dump" "$options" | "$SHELL" -l

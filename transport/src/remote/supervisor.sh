@@ -14,7 +14,7 @@ for reach_name in ${REACH_LOCAL_VARIABLES-}; do unset "$reach_name"; done
 unset REACH_LOCAL_VARIABLES
 
 reach_setsid=
-if command -v setsid >/dev/null; then reach_setsid=setsid; fi
+if [ -x "$(command -v setsid)" ]; then reach_setsid=setsid; fi
 
 # shellcheck disable=SC3013
 reach_is_written_to() {
@@ -22,6 +22,26 @@ reach_is_written_to() {
   for reach_stream in /proc/[0-9]*/fd/[12]; do
     case $reach_stream in "/proc/$$/"*) continue ;; esac
     if [ "$reach_stream" -ef "/proc/$$/fd/1" ] || [ "$reach_stream" -ef "/proc/$$/fd/4" ]; then return 0; fi
+  done
+  return 1
+}
+
+# Whether a process of the job still reads a pipe and writes to the job's output, as the `tee` of
+# `>(tee log)` does. With `alone`, only if nothing writes to that pipe any more, so that it will end.
+# shellcheck disable=SC3013
+reach_has_late_reader() {
+  kill -0 "-$reach_group" || return
+  [ -d /proc/self/fd ] || { [ "$1" != alone ]; return; }
+  for reach_process in /proc/[0-9]*; do
+    [ -p "$reach_process/fd/0" ] && read -r reach_line <"$reach_process/stat" || continue
+    reach_line=${reach_line##*) ? } && reach_line=${reach_line#* }
+    [ "${reach_line%% *}" = "$reach_group" ] || continue
+    [ "$reach_process/fd/1" -ef /proc/self/fd/1 ] || [ "$reach_process/fd/2" -ef /proc/self/fd/4 ] || continue
+    [ "$1" = alone ] || return 0
+    for reach_stream in /proc/[0-9]*/fd/[12]; do
+      [ ! "$reach_stream" -ef "$reach_process/fd/0" ] || continue 2
+    done
+    return 0
   done
   return 1
 }
@@ -38,13 +58,16 @@ reach_trailer() {
 reach_supervise() {
   trap : HUP INT QUIT TERM
   # ksh passes on only the descriptors that a command names.
+  # Without setsid, job control gives the worker a group of its own, in a shell that has it.
   # shellcheck disable=SC2016
-  { reach_group=$(REACH_WORKER=$reach_worker REACH_RECORD=${reach_record-} $reach_setsid \
-    sh -c 'echo $$; exec >&5 5>&-; eval "$REACH_WORKER"' 4>&4 5>&5 7>&7 8>&8); } 5>&1
-  reach_status=$?
-  # The `tee` of `exec > >(tee log)` ends just after its shell, and its output belongs to the result.
-  for _ in 1 2 3 4 5; do
-    reach_is_written_to || break
+  { reach_group=$([ -n "$reach_setsid" ] || set -m
+    export REACH_WORKER="$reach_worker" REACH_RECORD="${reach_record-}"
+    ${reach_setsid:+exec} $reach_setsid \
+      sh -c 'echo $$; exec >&5 5>&-; eval "$REACH_WORKER"' 4>&4 5>&5 7>&7 8>&8
+    exit); } 5>&1
+  reach_status=$? reach_tries=0
+  while [ $((reach_tries += 1)) -le 150 ]; do
+    if [ "$reach_tries" -le 5 ]; then reach_has_late_reader any; else reach_has_late_reader alone; fi || break
     sleep 0.02 >/dev/null
   done
   reach_trailer

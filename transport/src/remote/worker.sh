@@ -4,7 +4,7 @@
 # Descriptors: 1 and 4 are the job's stdout and stderr, 7 and 8 the channel's, and 3 is its stdin.
 # 6 is open on the job's record, if it has one (records.sh).
 
-reach_record=$REACH_RECORD reach_signalled='' reach_outlives=''
+reach_record=$REACH_RECORD reach_signalled='' reach_outlives='' reach_unless=false reach_may_linger=''
 unset REACH_WORKER REACH_RECORD
 exec 3<&0 </dev/null
 trap reach_signalled=1 HUP INT QUIT TERM
@@ -87,6 +87,7 @@ reach_watch_output() {
 reach_exec() {
   [ "$reach_watcher" = input ] || exec <&3
   [ -z "$reach_signalled" ] || exit 143
+  ! eval "$reach_unless" || exit 0
   # A second attempt lets the user's shell give the reason, in the words that it would use locally.
   # shellcheck disable=SC2016
   cd "$reach_dir" || set -- "${reach_shell:-sh}" -c 'cd "$1"; exit 1' "${reach_shell##*/}" "$reach_dir"
@@ -109,10 +110,7 @@ reach_run() {
   kill -s USR1 $!
   [ -z "${reach_report-}" ] || reach_job_notice "g${reach_report%%"$reach_nl"*}"
   # The supervisor repeats these, but later: it waits for this shell, and for a process substitution.
-  case $reach_request in
-    *'>('*) ;;
-    *) reach_job_notice "x$reach_status" && reach_job_notice "x$reach_status" >&4 ;;
-  esac
+  [ -n "$reach_may_linger" ] || { reach_job_notice "x$reach_status" && reach_job_notice "x$reach_status" >&4; }
   # A container may have no init to reap the watcher.
   [ -n "$reach_signalled" ] || wait $!
   exit "$reach_status"
