@@ -18,7 +18,8 @@ fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     hash_tree(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
+    hash_tree(Path::new("../history/src"), &mut hasher)?;
+    println!("cargo::rerun-if-changed=src\ncargo::rerun-if-changed=../history/src");
     println!("cargo::rustc-env=REACH_GUARD_BUILD={:016x}", hasher.finish());
     Ok(())
 }

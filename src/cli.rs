@@ -1,5 +1,6 @@
 //! The command line. Its comments are the help text, the man page and `docs/cli.md`.
 
+mod history;
 mod parse;
 
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Port, Reconnect, Variable};
+pub use history::{HistoryCommand, TrashCommand};
 pub use parse::{attempted_up, parse, try_parse};
 
 /// Run Kimi Code on your machine, and its commands on another
@@ -283,50 +285,6 @@ pub enum Command {
     },
 }
 
-#[derive(Clone, Subcommand)]
-pub enum HistoryCommand {
-    /// List the turns, newest first, with their entries and changed files
-    #[command(after_help = "Example:\n  reach web:/srv/app history")]
-    History {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// Print what a turn or an entry changed, as a patch
-    #[command(after_help = "Example:\n  reach web:/srv/app diff --stat")]
-    Diff {
-        /// From `history` [default: the newest turn that changed something and is not rewound]
-        id: Option<String>,
-        /// Only count the changes in each file
-        #[arg(long)]
-        stat: bool,
-    },
-    /// Restore what one command deleted, overwrote or discarded
-    #[command(after_help = "Example:\n  reach web:/srv/app undo")]
-    Undo {
-        /// From `history`, `trash list` or `log` [default: the newest that destroyed something]
-        id: Option<String>,
-        /// Restore over newer work, after saving that in the trash
-        #[arg(long)]
-        force: bool,
-    },
-    /// Take back a turn or an entry, and every later one
-    #[command(after_help = "Example:\n  reach web:/srv/app rewind --dry-run")]
-    Rewind {
-        /// From `history` [default: the newest turn that changed something and is not rewound]
-        id: Option<String>,
-        /// Only list what would change
-        #[arg(long)]
-        dry_run: bool,
-        /// Rewind over newer work, after saving that in the trash
-        #[arg(long)]
-        force: bool,
-    },
-    /// See or free what the guard has kept
-    #[command(subcommand, after_help = "Example:\n  reach web:/srv/app trash list")]
-    Trash(TrashCommand),
-}
-
 #[derive(Args, Clone)]
 pub struct AllowRequest {
     /// Files or folders on the target. Changes there run, and can be undone
@@ -385,19 +343,6 @@ pub enum GuardCommand {
     /// Remove the hook from the agent's own settings
     #[command(after_help = "Example:\n  reach guard uninstall claude")]
     Uninstall { host: HookHost },
-}
-
-#[derive(Clone, Subcommand)]
-pub enum TrashCommand {
-    /// List the entries that destroyed something, and the space in use
-    #[command(after_help = "Example:\n  reach web:/srv/app trash list")]
-    List,
-    /// Show what one entry kept
-    #[command(after_help = "Example:\n  reach trash show 20260101-120000-00a1b2c3")]
-    Show { id: String },
-    /// Delete the trash, the checkpoints and the history, for good
-    #[command(after_help = "Example:\n  reach web:/srv/app trash purge")]
-    Purge,
 }
 
 #[derive(Args)]

@@ -3,7 +3,7 @@
 mod values;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 use reach_broker::Folder;
 use reach_broker::boundary::Confinement;
 use reach_broker::session::{self, Login};
+use reach_guard::Context;
 use reach_launcher::Files;
 use reach_launcher::config::{error_at, read_text};
 use reach_transport::{Address, Extras, Forward, Target, Transport};
@@ -22,7 +23,7 @@ pub use values::{Port, Reconnect, Variable};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
-    guard = \"off\", secrets = \"show\", show_secrets = [\"DEMO_PASSWORD\"], allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", \
+    guard = \"off\", secrets = \"show\", show_secrets = [\"DEMO_PASSWORD\"], allow_paths = [\"/var/www\"], trash_expiry_days = 7, trash_budget = \"500 MiB\", leave_alone = [\"uploads\"], \
     reconnect = \"10m\", forward = [3000], forward_agent = true, env = [\"CI=1\"] or idle_timeout = \"30m\"";
 
 /// Whatever is `None` comes from the layer below.
@@ -41,6 +42,8 @@ pub struct Settings {
     trash_expiry_days: Option<std::num::NonZeroU32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trash_budget: Option<ByteSize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    leave_alone: Vec<String>,
     #[serde(with = "humantime_serde")]
     idle_timeout: Option<Duration>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +87,7 @@ impl Settings {
             transport: self.transport.or(below.transport),
             trash_expiry_days: self.trash_expiry_days.or(below.trash_expiry_days),
             trash_budget: self.trash_budget.or(below.trash_budget),
+            leave_alone: [below.leave_alone, self.leave_alone].concat(),
             idle_timeout: self.idle_timeout.or(below.idle_timeout),
             reconnect: self.reconnect.or(below.reconnect),
             forward: add_up(self.forward, below.forward, |one, other| one.0.local == other.0.local),
@@ -150,8 +154,14 @@ impl Settings {
         self.trash_expiry_days.map_or(30, Into::into)
     }
 
-    pub fn trash_budget_bytes(&self) -> Option<u64> {
-        self.trash_budget.map(|size| size.as_u64())
+    /// For a line that stands alone, on this machine.
+    pub fn context(&self, reach_home: &Path) -> Context {
+        Context {
+            operator: reach_broker::history::operator(reach_home),
+            leave_alone: self.leave_alone.clone(),
+            budget_bytes: self.trash_budget.map(|size| size.as_u64()),
+            ..Context::default()
+        }
     }
 
     pub fn idle_timeout(&self) -> Duration {

@@ -1,5 +1,6 @@
 //! Answers what the operator does inside Kimi: prompts, `/undo` and `!reach`.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -10,25 +11,21 @@ use reach_broker::outages::{self, OutageWatch};
 use reach_broker::{Executor, REFUSED};
 use reach_broker::{control, explain, hinted};
 use reach_guard::Policy;
-use reach_guard::history::{Extent, OnConflict, Request};
+use reach_history::{Detail, Extent, OnConflict, Restore, Subject};
 use reach_launcher::{Layout, Operator, Reply, RewindOffer};
 use reach_transport::lock;
 
-use crate::cli::{self, Cli, Command, HistoryCommand};
-use crate::commands::history::{Past, summarise, to_text};
-
+use crate::cli::{self, Cli, Command};
+use crate::commands::history::{Answer, Order, Past, summarise};
 use crate::place::{Place, parse_target};
-
-/// The TUI has no pager, and its transcript should stay readable.
-const MOST_TURNS_SHOWN: usize = 20;
 
 pub struct AtTheKeyboard {
     layout: Layout,
     executor: Arc<Executor>,
     /// What the guard would go by, even where it is off.
     policy: Policy,
-    /// The turns of the prompts that are still in the conversation.
-    turns: Mutex<Vec<String>>,
+    /// The turns of the prompts that are still in each conversation.
+    turns: Mutex<HashMap<String, Vec<String>>>,
     outages: Mutex<OutageWatch>,
 }
 
@@ -57,16 +54,11 @@ impl AtTheKeyboard {
         Past::new(&self.layout, &self.executor, self.policy.clone())
     }
 
-    fn ask(&self, request: &Request) -> Result<Reply> {
-        let mut errors = Vec::new();
-        let (status, output) = self.past()?.ask(request, &mut errors)?;
-        let [stdout, stderr] = [output, errors].map(|bytes| self.for_the_screen(&bytes));
-        Ok(Reply { status, stdout, stderr })
-    }
-
     /// What is on the screen may be copied into a prompt.
-    fn for_the_screen(&self, bytes: &[u8]) -> String {
-        self.executor.masked(&String::from_utf8_lossy(bytes))
+    fn for_the_screen(&self, Answer { output, remarks, status }: Answer) -> Reply {
+        let remarks: String = remarks.iter().map(|remark| format!("reach: {remark}\n")).collect();
+        let [stdout, stderr] = [&*String::from_utf8_lossy(&output), &remarks].map(|text| self.executor.masked(text));
+        Reply { status, stdout, stderr }
     }
 
     fn carry_out(&self, cli: &Cli) -> Result<Reply> {
@@ -77,25 +69,11 @@ impl AtTheKeyboard {
                 Ok(reply(approval::carry_out(&self.executor, &Approval::from(request))))
             }
             Command::Forward { port } => Ok(reply(control::forward(&self.executor, &port.0))),
-            Command::Past(HistoryCommand::History { .. }) => {
-                let mut turns = self.past()?.turns()?;
-                let older = turns.drain(turns.len().min(MOST_TURNS_SHOWN)..).count();
-                let ending = match (turns.len(), older) {
-                    (0, _) => "Nothing has been changed here yet.".to_owned(),
-                    (_, 0) => String::new(),
-                    _ => format!(
-                        "`{} history` in a terminal shows {older} more.",
-                        self.executor.operator_command()
-                    ),
-                };
-                Ok(Reply {
-                    stdout: self.executor.masked(&to_text(&turns)) + &ending,
-                    ..Reply::default()
-                })
+            Command::Past(command) => {
+                Ok(self.for_the_screen(self.past()?.answer(command, Order::NewestLast, &mut |_| {})?))
             }
-            Command::Past(command) => self.ask(&Request::from(command)),
             _ => bail!(
-                "inside Kimi, reach answers allow, forward, history, diff, undo, rewind and trash; run this one in another terminal"
+                "inside Kimi, reach answers allow, forward, history, diff, undo, rewind, restore and trash; run this one in another terminal"
             ),
         }
     }
@@ -135,8 +113,8 @@ fn failure(error: anyhow::Error) -> Reply {
 }
 
 impl Operator for AtTheKeyboard {
-    fn begin_turn(&self, prompt: &str) -> String {
-        let turn = self.executor.state().begin_turn();
+    fn begin_turn(&self, conversation: &str, prompt: &str) -> String {
+        let turn = self.executor.state().begin_turn(conversation);
         // Prompts are part of the conversation, and so stay on this machine.
         let prompt = self.executor.masked(prompt);
         let entry = Entry::command(prompt.as_bytes()).with_kind("prompt").in_turn(&turn);
@@ -146,15 +124,16 @@ impl Operator for AtTheKeyboard {
             0,
             None,
         ));
-        lock(&self.turns).push(turn);
-        self.executor.state().take_news()
+        lock(&self.turns).entry(conversation.to_owned()).or_default().push(turn);
+        self.executor.state().take_news(Some(conversation))
     }
 
-    fn offer_rewind(&self, count: usize) -> Option<RewindOffer> {
-        let mut turns = lock(&self.turns);
+    fn offer_rewind(&self, conversation: &str, count: usize) -> Option<RewindOffer> {
+        let mut conversations = lock(&self.turns);
+        let turns = conversations.get_mut(conversation)?;
         let staying = turns.len().saturating_sub(count);
         let lost = turns.split_off(staying);
-        let history = match self.past().and_then(|past| past.turns()) {
+        let history = match self.past().and_then(|past| past.turns(&[], Detail::AgentsWork)) {
             Ok(history) => history,
             Err(error) => {
                 let summary = format!("reach cannot tell what they changed: {}", explain(&error));
@@ -171,9 +150,10 @@ impl Operator for AtTheKeyboard {
     }
 
     fn rewind(&self, turn: &str) -> Reply {
-        let (conflicts, extent) = (OnConflict::ChangeNothing, Extent::ForReal);
-        self.ask(&Request::Rewind { id: Some(turn.to_owned()), conflicts, extent })
-            .unwrap_or_else(failure)
+        let subject = Subject::Rewind(Some(turn.to_owned()));
+        let request = Restore { subject, conflicts: OnConflict::ChangeNothing, extent: Extent::ForReal };
+        let answer = self.past().and_then(|past| past.restore(&request, &mut |_| {}));
+        answer.map_or_else(failure, |answer| self.for_the_screen(answer))
     }
 
     fn news(&self) -> Option<String> {

@@ -16,12 +16,16 @@ pub fn data(line: impl Display) -> Result<()> {
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    data(json_text(value)?)
+}
+
+pub fn json_text(value: &impl serde::Serialize) -> Result<String> {
     // JSON may hold these raw, but a terminal would act on some.
     let escape = |c: char| match printable(&c.to_string()).starts_with("\\u") {
         true => format!("\\u{:04x}", u32::from(c)),
         false => c.to_string(),
     };
-    data(serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>())
+    Ok(serde_json::to_string_pretty(value)?.chars().map(escape).collect())
 }
 
 pub fn note(text: impl Display) {

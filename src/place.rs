@@ -181,12 +181,12 @@ impl Place {
     }
 
     pub fn context(&self, stay: Stay) -> Context {
-        let mut context = Context::default();
-        context.operator_command = self.operator_command();
-        context.can_allow = stay.lasts();
-        context.is_briefed = stay == Stay::Launch;
-        context.budget_bytes = self.settings.trash_budget_bytes();
-        context
+        Context {
+            operator_command: self.operator_command(),
+            can_allow: stay.lasts(),
+            is_briefed: stay == Stay::Launch,
+            ..self.settings.context(&self.layout.reach_home)
+        }
     }
 
     /// Also gives the workspace, which a command may have removed, and an undo can bring back.

@@ -84,6 +84,8 @@ declare! {
     "Standard" {
         PATH: "where `ssh`, `node`, `npm` and a `--via` program are looked for",
         PWD: "names the workspace if a command has removed it",
+        USER: "your name in the [history](undo.md#share-a-workspace), for other operators",
+        LOGNAME: "the same, where `USER` is not set",
         SHELL: "replaced by bash for a local command, where Kimi has set it to the shim",
         TMPDIR: "a temp folder for the guard, and the second choice for sockets",
         XDG_RUNTIME_DIR: "the first choice for sockets",
@@ -99,6 +101,7 @@ declare! {
         REACH_EXEC_WORKSPACE: "the local folder that stands for the workspace",
         REACH_TARGET: "the target's name, for `kimi` with a target",
         KIMI_CODE_NO_AUTO_UPDATE: "`1`, since an update would undo the patch",
+        REACH_CONVERSATION: "internal: the conversation that a command belongs to",
         REACH_SEAM: "internal: the settings of reach's file client inside Kimi",
         REACH_OPERATOR_FD: "internal: the descriptor on which Kimi tells of prompts, `/undo` and `!reach`",
     }

@@ -3,6 +3,7 @@
 
 pub mod env;
 mod error;
+pub mod paths;
 pub mod shell;
 pub mod text;
 

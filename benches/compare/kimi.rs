@@ -15,7 +15,7 @@ const VERSION: &str = "2.1.0";
 const THINKING: Duration = Duration::from_millis(300);
 
 pub fn measure(table: &mut Table) {
-    let user = user().with_kimi(VERSION);
+    let user = user().with_unverified_kimi(VERSION);
     patcher(table, &user);
 
     let server = Server::start();

@@ -3,6 +3,7 @@
 //!
 //! Each launch listens on a private socket, and has a record in `$REACH_HOME/launches`.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -25,7 +26,8 @@ const GLANCE_LIMIT: Duration = Duration::from_secs(1);
 #[derive(Serialize, Deserialize)]
 enum Request {
     Approve(Approval),
-    TellModel(String),
+    /// With the turns that it concerns.
+    TellModel(String, BTreeSet<String>),
     Forward(Forward),
     /// Answered with the [`Outage`], if there is one.
     Health,
@@ -103,8 +105,8 @@ fn serve(executor: &Executor, client: &UnixStream) -> io::Result<()> {
             Answer::refusal(agent_mark::REFUSAL)
         }
         Request::Approve(approval) => approval::carry_out(executor, &approval),
-        Request::TellModel(text) => {
-            executor.state().tell_model(text);
+        Request::TellModel(text, turns) => {
+            executor.state().tell_conversations_of(&turns, text);
             Answer::default()
         }
         Request::Forward(wanted) => forward(executor, &wanted),
@@ -137,8 +139,8 @@ impl Running {
         self.ask(&Request::Approve(approval.clone()), &[])
     }
 
-    pub fn tell_model(&self, text: &str) -> io::Result<()> {
-        self.ask::<Answer>(&Request::TellModel(text.to_owned()), &[]).map(drop)
+    pub fn tell_model(&self, text: &str, turns: &BTreeSet<String>) -> io::Result<()> {
+        self.ask::<Answer>(&Request::TellModel(text.to_owned(), turns.clone()), &[]).map(drop)
     }
 
     pub fn forward(&self, forward: &Forward) -> io::Result<Answer> {

@@ -10,14 +10,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
+use reach_base::env::REACH_CONVERSATION;
 use reach_base::{Error, ErrorKind, shell};
 use reach_guard::{Context, Policy, Refusal, Report};
+use reach_history::History;
 use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
 use tracing::{debug, debug_span};
 
 use crate::boundary::Confinement;
+use crate::history::OnMachine;
 use crate::log::{Entry, Log};
 use crate::masking::Masking;
 use crate::ports::Ports;
@@ -65,6 +69,7 @@ pub struct Executor {
     confinement: Option<Confinement>,
     drawn: Mutex<Drawn>,
     masking: Option<Masking>,
+    tidying: Mutex<Option<JoinHandle<()>>>,
     pub log: Option<Log>,
     /// For a session, whose commands are each a process of their own.
     pub remembers_surveys_in: Option<PathBuf>,
@@ -88,6 +93,7 @@ impl Executor {
             drawn: Mutex::default(),
             remembers_surveys_in: None,
             masking: None,
+            tidying: Mutex::default(),
             machine,
             policy,
             guard_folder,
@@ -139,20 +145,23 @@ impl Executor {
         self.activity.load(Ordering::SeqCst)
     }
 
-    /// `job` gives the directory and the variables. `runner` is the machine, or a process of the agent's that starts the job itself.
+    /// `job` gives the directory and the variables, one of which may name the conversation.
+    /// `runner` is the machine, or a process of the agent's that starts the job itself.
     pub fn run(
         &self,
         runner: &dyn Runner,
         command: &Command,
-        job: Job,
+        mut job: Job,
         streams: Streams,
         cancel: &Cancel,
     ) -> Outcome {
         let started = Instant::now();
-        let line = Line::new(command, &self.info().facts, self.masking());
+        let named = job.env.extract_if(.., |(name, _)| name == REACH_CONVERSATION.name).last();
+        let conversation = named.as_ref().map(|(_, conversation)| conversation.as_str());
+        let turn = self.state().turn(conversation);
+        let line = Line::new(command, &self.info().facts, self.masking(), turn.clone());
         let number = self.activity.fetch_add(1, Ordering::SeqCst);
         let _span = debug_span!("command", number).entered();
-        let turn = self.state().turn().to_owned();
         let mut outcome = match &line.argv {
             Ok(argv) => {
                 let env = [job.env, self.env.clone()].concat();
@@ -175,7 +184,7 @@ impl Executor {
             outcome.report.as_ref(),
         );
         if self.tells_news {
-            outcome.message += &self.state().take_news();
+            outcome.message += &self.state().take_news(conversation);
         }
         let gaps = self.masking().map(Masking::take_gaps).unwrap_or_default();
         // A command that did not run has shown nothing.
@@ -232,10 +241,27 @@ impl Executor {
         if let Some(log) = &self.log {
             log.append(&entry.finish(self.info().label(), started, status, report));
         }
+        if report.is_some_and(|report| report.is_tidying_due) {
+            self.start_tidying();
+        }
+    }
+
+    /// No command waits for it. If it fails, the next line asks for it again.
+    fn start_tidying(&self) {
+        let mut tidying = lock(&self.tidying);
+        let Some(policy) = self.policy.as_ref().filter(|_| tidying.as_ref().is_none_or(JoinHandle::is_finished)) else {
+            return;
+        };
+        let (machine, settings) = (self.machine.clone(), self.context().history_settings(policy));
+        *tidying = Some(std::thread::spawn(move || {
+            let tidied = History { target: &OnMachine(&*machine), settings: &settings }.tidy();
+            debug!(worked = tidied.is_ok(), "tidied the store");
+        }));
     }
 
     /// Removes the guard's folder, and closes the machine.
     pub fn close(&self) {
+        lock(&self.tidying).take().filter(|_| self.machine.outage().is_none()).map(JoinHandle::join);
         if self.info().target.is_none() && lock(&self.guard_folder).take().is_some() {
             let disarm = reach_guard::disarm(&self.info().guard_name);
             let _ = self.machine.capture(&Job::script(&disarm, [""; 0], Path::new("/")), None);

@@ -1,9 +1,10 @@
-//! What changes while a launch runs: its turn, what the operator has allowed, and news for the model.
+//! What changes while a launch runs: its conversations and their turns, what the operator has allowed, and news for the model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use reach_guard::{Context, Policy, new_id};
+use reach_guard::{Context, Policy};
+use reach_history::new_id;
 
 #[derive(Clone, Debug)]
 pub struct LaunchState {
@@ -11,9 +12,18 @@ pub struct LaunchState {
     context: Context,
     allowed_paths: BTreeSet<PathBuf>,
     allows_force_push: bool,
+    /// For whichever conversation comes next.
     news: Vec<String>,
+    conversations: BTreeMap<String, Conversation>,
     /// What the operator has just typed for the agent's shell.
     operators_line: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Conversation {
+    /// Oldest first.
+    turns: Vec<String>,
+    news: Vec<String>,
 }
 
 impl LaunchState {
@@ -25,6 +35,7 @@ impl LaunchState {
             allowed_paths: BTreeSet::new(),
             allows_force_push: false,
             news: Vec::new(),
+            conversations: BTreeMap::new(),
             operators_line: None,
         }
     }
@@ -45,8 +56,10 @@ impl LaunchState {
         self.context.sheltered_script = script;
     }
 
-    pub fn turn(&self) -> &str {
-        self.context.turn.as_deref().unwrap_or_default()
+    /// The newest turn of `conversation`, or of the launch if that is not known.
+    pub fn turn(&self, conversation: Option<&str>) -> String {
+        let own = conversation.and_then(|name| self.conversations.get(name)?.turns.last());
+        own.or(self.context.turn.as_ref()).cloned().unwrap_or_default()
     }
 
     pub fn expect_from_the_operator(&mut self, line: &str) {
@@ -60,9 +73,11 @@ impl LaunchState {
             .is_some()
     }
 
-    pub fn begin_turn(&mut self) -> String {
+    pub fn begin_turn(&mut self, conversation: &str) -> String {
         self.operators_line = None;
-        self.context.turn.insert(new_id()).clone()
+        let turn = self.context.turn.insert(new_id()).clone();
+        self.conversations.entry(conversation.to_owned()).or_default().turns.push(turn.clone());
+        turn
     }
 
     pub fn allow_path(&mut self, path: PathBuf) {
@@ -95,7 +110,21 @@ impl LaunchState {
         self.news.push(text);
     }
 
-    pub fn take_news(&mut self) -> String {
-        self.news.drain(..).map(|text| format!("reach: {text}\n")).collect()
+    /// For the conversations that had one of `turns`. Other news concerns them all.
+    pub fn tell_conversations_of(&mut self, turns: &BTreeSet<String>, text: String) {
+        let had_one = |it: &Conversation| it.turns.iter().any(|turn| turns.contains(turn));
+        let is_for_all = !self.conversations.values().any(had_one);
+        for conversation in self.conversations.values_mut().filter(|it| is_for_all || had_one(it)) {
+            conversation.news.push(text.clone());
+        }
+        self.news.extend(self.conversations.is_empty().then_some(text));
+    }
+
+    /// Without a `conversation`, that of the newest turn is meant.
+    pub fn take_news(&mut self, conversation: Option<&str>) -> String {
+        let turn = self.turn(conversation);
+        let own = self.conversations.values_mut().filter(|it| it.turns.contains(&turn));
+        let news = self.news.drain(..).chain(own.flat_map(|it| it.news.drain(..)));
+        news.map(|text| format!("reach: {text}\n")).collect()
     }
 }

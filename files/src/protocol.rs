@@ -42,6 +42,7 @@ pub(crate) struct Request {
     pub tool: Option<Tool>,
     /// How many file tool calls there have been. Each starts with a fresh view of the target.
     pub turn: u64,
+    pub conversation: Option<String>,
     pub length: u64,
 }
 

@@ -134,9 +134,9 @@ impl Service {
             }
             Operation::Write { mode, expect } => {
                 let content = &restore_for_file(&self.executor, path.as_ref(), body)?;
-                json!(self.write(path, *mode, expect.as_deref(), content)?)
+                json!(self.write(path, *mode, expect.as_deref(), content, request.conversation.as_deref())?)
             }
-            Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive)?),
+            Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive, request.conversation.as_deref())?),
             Operation::Remove => json!(self.remove(path)?),
             Operation::Spawn { program, args } => {
                 let Output { status, stdout, stderr, times } = match &**program {

@@ -8,7 +8,7 @@ use std::time::Instant;
 use reach_broker::boundary::Confinement;
 use reach_broker::log::Entry;
 use reach_broker::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
-use reach_guard::{Armed, Report};
+use reach_guard::{Armed, Context, Report};
 use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
 
 use crate::cache::{Cache, survey_arguments};
@@ -26,12 +26,13 @@ impl Service {
         mode: WriteMode,
         expect: Option<&str>,
         content: &[u8],
+        conversation: Option<&str>,
     ) -> Result<()> {
         if let Some(Ok(real)) = self.cache().real_path(path) {
             self.border.check_public(Path::new(&real))?;
         }
         self.check_boundary(path)?;
-        let (started, turn) = (Instant::now(), self.executor.state().turn().to_owned());
+        let (started, turn) = (Instant::now(), self.executor.state().turn(conversation));
         let mode = match mode {
             WriteMode::Replace => "replace",
             WriteMode::Append => "append",
@@ -40,7 +41,7 @@ impl Service {
         let size = content.len().to_string();
         let attempt = |armed: Option<&Armed>| {
             let guard =
-                armed.map(|armed| self.guard_commands(armed, "write", path)).unwrap_or_default();
+                armed.map(|armed| self.guard_commands(armed, "write", path, &turn)).unwrap_or_default();
             let arguments = [mode, path, &size, expect.unwrap_or_default()].map(OsString::from);
             let script = Script::new(self.facts(), &[SURVEY, WRITE])
                 .call("write_file", arguments.into_iter().chain(guard));
@@ -115,11 +116,12 @@ impl Service {
         Ok(Captured { finished, stdout: Vec::new(), stderr })
     }
 
-    pub fn make_directory(&self, path: &str, recursive: bool) -> Result<()> {
+    pub fn make_directory(&self, path: &str, recursive: bool, conversation: Option<&str>) -> Result<()> {
+        let turn = self.executor.state().turn(conversation);
         self.check_boundary(path)?;
         let attempt = |armed: Option<&Armed>| {
             let guard =
-                armed.map(|armed| self.guard_commands(armed, "mkdir", path)).unwrap_or_default();
+                armed.map(|armed| self.guard_commands(armed, "mkdir", path, &turn)).unwrap_or_default();
             let arguments =
                 guard.into_iter().chain(recursive.then(|| "-p".into())).chain([path.into()]);
             self.change(
@@ -164,8 +166,9 @@ impl Service {
     }
 
     /// The guard's command lines for before and after a change.
-    fn guard_commands(&self, armed: &Armed, verb: &str, path: &str) -> [OsString; 2] {
-        reach_guard::around_write(armed, &self.executor.context(), verb, Path::new(path)).as_lines()
+    fn guard_commands(&self, armed: &Armed, verb: &str, path: &str, turn: &str) -> [OsString; 2] {
+        let context = Context { turn: Some(turn.to_owned()), ..self.executor.context() };
+        reach_guard::around_write(armed, &context, verb, Path::new(path)).as_lines()
     }
 }
 

@@ -1,12 +1,7 @@
 use crate::Policy;
 
-/// A few lines of Markdown that explain the guard to the model.
-pub fn briefing(policy: &Policy) -> String {
-    briefing_with_gaps(policy, &[])
-}
-
-/// [`briefing`], with the lines that [`crate::checkpoint::gaps`] printed.
-pub fn briefing_with_gaps(policy: &Policy, gaps: &[String]) -> String {
+/// A few lines of Markdown that explain the guard to the model. `gaps` are the lines that [`crate::gaps`] printed.
+pub fn briefing(policy: &Policy, gaps: &[String]) -> String {
     let area = if policy.allow_paths.is_empty() {
         "the workspace"
     } else {

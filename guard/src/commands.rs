@@ -5,7 +5,6 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::analysis::{Findings, analyse};
-use crate::history::{OnConflict, Request};
 use crate::runtime::{self, MAX_ARGUMENT_BYTES, Settings};
 use crate::{Context, Policy, quote};
 
@@ -17,21 +16,6 @@ pub struct Armed {
     pub policy: Policy,
     /// What a report line starts with: any bytes but NUL and newline.
     pub report_prefix: Vec<u8>,
-}
-
-/// The requests that [`trash`] takes. [`Request`] has these and more.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TrashCommand {
-    /// Without an id, the newest entry that destroyed something and is not undone yet.
-    Undo {
-        id: Option<String>,
-        force: bool,
-    },
-    List,
-    Show {
-        id: String,
-    },
-    Purge,
 }
 
 fn folder_name(name: &str) -> String {
@@ -56,9 +40,14 @@ pub fn disarm(name: &str) -> String {
     format!("(\n{}disarm {}\n)", runtime::piece(runtime::FOLDER), folder_name(name))
 }
 
-/// Defines the sh function `state_folder HOME`, which sets `$value` to the folder of the checkpoints.
-pub fn shelter_functions() -> &'static str {
-    runtime::SHELTER
+/// Takes a launch's first checkpoint, so that its first line need not wait for that. Prints nothing.
+pub fn first_checkpoint(armed: &Armed, context: &Context) -> Vec<OsString> {
+    runtime::armed(armed, &Settings::new(&armed.policy, context, "line", b""), "guard_first_checkpoint", &[])
+}
+
+/// Prints a line for each thing that checkpoints are known not to cover. It takes none.
+pub fn gaps(armed: &Armed, context: &Context) -> Vec<OsString> {
+    runtime::armed(armed, &Settings::new(&armed.policy, context, "line", b""), "guard_coverage", &[])
 }
 
 /// The commands that go around a file tool's change to one path. Each may be given one more
@@ -101,38 +90,8 @@ pub fn around_write(armed: &Armed, context: &Context, verb: &str, path: &Path) -
     }
 }
 
-/// [`AroundWrite::before`] for a write that stands alone.
-pub fn before_write(armed: &Armed, path: &Path) -> Vec<OsString> {
-    around_write(armed, &Context::default(), "write", path).before
-}
-
-/// [`AroundWrite::after`] for the `transaction` that [`before_write`] reported.
-pub fn after_write(armed: &Armed, transaction: &str) -> Vec<OsString> {
-    let context = Context::default();
-    let settings = Settings::new(&armed.policy, &context, "write", b"");
-    runtime::armed(armed, &settings, "guard_written", &[transaction.as_bytes()])
-}
-
-/// Prints for the operator, and exits 0 or 1. Needs no armed folder.
-pub fn trash(command: &TrashCommand, policy: &Policy) -> Vec<OsString> {
-    let request = match command.clone() {
-        TrashCommand::Undo { id, force } => {
-            Request::Undo { id, conflicts: OnConflict::forced_if(force) }
-        }
-        TrashCommand::List => Request::List,
-        TrashCommand::Show { id } => Request::Show { id },
-        TrashCommand::Purge => Request::Purge,
-    };
-    request.argv(policy, &Context::default())
-}
-
 /// Explains the verdict on `line` on stdout, and changes nothing. Exits 2 for a refusal, else 0.
-pub fn check(line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
-    check_in(&Context::default(), line, cwd, policy)
-}
-
-/// [`check`], with hints that fit `context`.
-pub fn check_in(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
+pub fn check(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
     match analyse(line, cwd, policy) {
         Ok(findings) => {
             ahead("guard_check", &Settings::for_line(policy, context, line, &findings), &findings)

@@ -1,21 +1,18 @@
 //! Makes what an agent's commands do undoable, and refuses what is aimed beyond that.
 //!
-//! [`plan_in`] reads a command line under a [`Policy`] and returns a [`Plan`]: run it untouched,
-//! give a [`Refusal`], or run it [`Guarded`]. A guarded line runs between two [`checkpoint`]s of
-//! the workspace. Where one of the [`rules`] applies, it also calls the POSIX `sh` script that
-//! [`arm`] installed, which checks the expanded operands where they live, and puts into a trash
-//! what no checkpoint holds. It sends back a [`Report`]. [`history`] lists and takes back what
-//! happened, and [`hook`] does the same for an agent that reach did not start.
+//! [`plan`] reads a command line under a [`Policy`] and returns a [`Plan`]: run it untouched, give a
+//! [`Refusal`], or run it [`Guarded`]. A guarded line runs between two checkpoints, which the crate
+//! `history` takes. Where one of the [`rules`] applies, it also calls the POSIX `sh` script that
+//! [`arm`] installed, which checks the expanded operands where they live, and keeps what no checkpoint
+//! holds. It sends back a [`Report`]. [`hook`] does the same for an agent that reach did not start.
 //!
 //! Nothing here opens a connection: each function returns arguments for the caller to run.
 
 mod analysis;
 mod briefing;
-pub mod checkpoint;
 mod commands;
 mod context;
 mod enclosure;
-pub mod history;
 pub mod hook;
 mod plan;
 mod policy;
@@ -29,16 +26,14 @@ pub mod spot;
 mod syntax;
 
 pub use analysis::Demands;
-pub use briefing::{briefing, briefing_with_gaps};
-pub use commands::{
-    Armed, AroundWrite, TrashCommand, after_write, arm, around_copy, around_write, before_write,
-    check, check_in, disarm, shelter_functions, trash,
-};
-pub use context::{Context, new_id};
+pub use briefing::briefing;
+pub use commands::{Armed, AroundWrite, arm, around_copy, around_write, check, disarm, first_checkpoint, gaps};
+pub use context::Context;
 pub use enclosure::Enclosure;
-pub use plan::{Guarded, Plan, demands, plan, plan_in};
+pub use plan::{Guarded, Plan, demands, plan};
 pub use policy::Policy;
 pub use report::{Decision, Refusal, Report, UNARMED};
+pub use runtime::SHELTER;
 pub use syntax::{MAX_LINE_BYTES, MAX_NESTING};
 
 /// The limit on file locks under which a guarded line runs. Linux no longer enforces it, so it can

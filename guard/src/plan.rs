@@ -30,7 +30,7 @@ pub struct Guarded {
 
 /// Judges `line`, which starts in `cwd`, by its text. It touches no file and never panics. Only a
 /// line that provably changes no file is left untouched.
-pub fn plan_in(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
+pub fn plan(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
     let enclose = |findings: Findings| {
         let (Some(enclosure), mut demands) = (&context.enclosure, findings.demands.clone()) else {
             return Ok(findings);
@@ -62,15 +62,12 @@ pub fn demands(line: &[u8], cwd: &Path, policy: &Policy) -> Demands {
     analyse(line, cwd, policy).map(|findings| findings.demands).unwrap_or_default()
 }
 
-/// Like [`plan_in`], but a line that no rule applies to is left untouched, without a checkpoint.
-pub fn plan(line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
-    match plan_in(&Context::default(), line, cwd, policy) {
-        Plan::Guarded(guarded) if !guarded.findings.needs_the_script() => Plan::Untouched,
-        plan => plan,
-    }
-}
-
 impl Guarded {
+    /// Whether there is more to it than the checkpoints.
+    pub fn is_judged(&self) -> bool {
+        self.findings.needs_the_script()
+    }
+
     /// Whether the line's shell runs outside the boundary, with [`Demands::freed`].
     pub fn is_split(&self) -> bool {
         self.findings.is_split
@@ -91,7 +88,7 @@ impl Guarded {
     /// checkpoints if no rule applies to it.
     pub fn argv_around(&self, armed: &Armed, shell: &Path, plain: &[OsString]) -> Vec<OsString> {
         let settings = Settings::for_line(&armed.policy, &self.context, &self.line, &self.findings);
-        let command = match self.findings.needs_the_script() {
+        let command = match self.is_judged() {
             true => {
                 let line = self.rewritten(&armed.folder, &settings.id);
                 [as_bytes(&self.context.through), in_shell(shell, &line)].concat()

@@ -51,12 +51,19 @@ pub struct Report {
     pub code: String,
     /// The entry that undoes the line.
     pub transaction: Option<String>,
+    /// The store has grown or aged, and should be held to its budget.
+    #[serde(skip)]
+    pub is_tidying_due: bool,
 }
 
 impl Report {
     /// The outcome for a line that needs no guard.
     pub fn harmless() -> Self {
-        Self { decision: Decision::Allow, code: "ALLOW_HARMLESS".into(), transaction: None }
+        Self::new(Decision::Allow, "ALLOW_HARMLESS")
+    }
+
+    pub fn new(decision: Decision, code: &str) -> Self {
+        Self { decision, code: code.into(), transaction: None, is_tidying_due: false }
     }
 
     /// After a `;`, the line may name the programs that turned out to need no boundary around them,
@@ -68,9 +75,10 @@ impl Report {
         (report, names.split_whitespace().map(str::to_owned).collect())
     }
 
-    /// Reads `CODE` or `CODE TRANSACTION`. The line comes from the target, so anything else is `None`.
+    /// Reads `CODE` or `CODE TRANSACTION`, and a `+` after either. The line comes from the target, so anything else is `None`.
     pub fn parse(line: &[u8]) -> Option<Self> {
         let line = str::from_utf8(line).ok().filter(|line| line.len() <= 128)?;
+        let (is_tidying_due, line) = (line.ends_with('+'), line.trim_end_matches('+'));
         let (code, transaction) = match line.split_once(' ') {
             Some((code, id)) => (code, Some(id)),
             None => (line, None),
@@ -84,7 +92,7 @@ impl Report {
         }
         let (name, _) = code.split_once('_')?;
         let decision = Decision::ALL.into_iter().find(|decision| decision.name() == name)?;
-        Some(Self { decision, code: code.into(), transaction: transaction.map(String::from) })
+        Some(Self { decision, code: code.into(), transaction: transaction.map(String::from), is_tidying_due })
     }
 }
 
@@ -120,7 +128,7 @@ impl Refused {
         let hint = self.reason.hint_with(&context.operator_command);
         let decision = if code.starts_with("ASK_") { Decision::Ask } else { Decision::Block };
         Refusal {
-            report: Report { decision, code: (*code).into(), transaction: None },
+            report: Report::new(decision, code),
             message: format!(
                 "reach guard: {code}: {subject}: {problem}\nhint: {hint}\nNo part of the line ran.\n"
             ),

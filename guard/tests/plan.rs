@@ -21,13 +21,13 @@ fn policy() -> Policy {
 }
 
 fn plan(line: impl AsRef<[u8]>) -> Plan {
-    reach_guard::plan(line.as_ref(), Path::new(PROJECT), &policy())
+    reach_guard::plan(&Default::default(), line.as_ref(), Path::new(PROJECT), &policy())
 }
 
 fn code(line: impl AsRef<[u8]>) -> String {
     match plan(line) {
-        Plan::Untouched => "untouched".into(),
-        Plan::Guarded(_) => "guarded".into(),
+        Plan::Guarded(guarded) if guarded.is_judged() => "guarded".into(),
+        Plan::Guarded(_) | Plan::Untouched => "untouched".into(),
         Plan::Refuse(refusal) => refusal.report.code,
     }
 }
@@ -52,7 +52,7 @@ fn harmless_lines_are_untouched() {
 #[test]
 fn only_a_line_that_provably_reads_goes_without_a_checkpoint() {
     let is_untouched = |line: &str| {
-        let plan = reach_guard::plan_in(
+        let plan = reach_guard::plan(
             &Context::default(),
             line.as_bytes(),
             Path::new(PROJECT),

@@ -47,7 +47,7 @@ pub(crate) fn briefing(
     parts.extend(
         executor
             .policy()
-            .map(|policy| reach_guard::briefing_with_gaps(policy, executor.gaps_at_launch())),
+            .map(|policy| reach_guard::briefing(policy, executor.gaps_at_launch())),
     );
     parts.extend(executor.boundary()?.map(|boundary| boundary.briefing()));
     parts.extend(executor.masking().map(|_| Masking::briefing()));

@@ -15,10 +15,10 @@ pub(crate) const CLIENT: &str = include_str!("operator/client.mjs");
 pub trait Operator: Send + Sync {
     /// The user has sent a prompt (not a steer, not a subagent's). Returns text for the model, or
     /// nothing.
-    fn begin_turn(&self, prompt: &str) -> String;
+    fn begin_turn(&self, conversation: &str, prompt: &str) -> String;
     /// The conversation has lost its last `turns` prompts. Says what rewinding them would do, if
     /// they changed files. It counts calls of [`Self::begin_turn`] that no earlier offer counted.
-    fn offer_rewind(&self, turns: usize) -> Option<RewindOffer>;
+    fn offer_rewind(&self, conversation: &str, turns: usize) -> Option<RewindOffer>;
     /// Takes the offer. Returns reach's words for the operator.
     fn rewind(&self, turn: &str) -> Reply;
     /// A line that the operator typed after `!`. `None` unless it is a `reach …` command for the

@@ -8,8 +8,8 @@ use clap::{CommandFactory, Parser};
 use super::{Cli, Command, GuardCommand};
 
 /// These were hosts like any other before they were commands.
-const ONCE_HOSTS: [&str; 8] =
-    ["allow", "cp", "diff", "forward", "history", "rewind", "secrets", "shell"];
+const ONCE_HOSTS: [&str; 9] =
+    ["allow", "cp", "diff", "forward", "history", "restore", "rewind", "secrets", "shell"];
 
 pub fn parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     try_parse(args).and_then(refuse_an_unused_target)

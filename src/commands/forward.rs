@@ -47,7 +47,7 @@ fn add_to_session(session: &Session, port: &Port) -> Result<()> {
 
 fn tell_models(launches: &[Running], port: &Port) -> Result<u8> {
     for launch in launches {
-        launch.tell_model(&reach_broker::ports::news(&port.0))?;
+        launch.tell_model(&reach_broker::ports::news(&port.0), &Default::default())?;
     }
     Ok(0)
 }

@@ -10,7 +10,9 @@ use anyhow::Result;
 use reach_base::env;
 use reach_base::text::printable;
 use reach_broker::log::{Entry, Log};
-use reach_broker::{REFUSED, explain};
+use reach_broker::history::OnMachine;
+use reach_broker::{REFUSED, ThisMachine, explain};
+use reach_history::History;
 use reach_guard::{Decision, hook};
 use reach_launcher::{Layout, hinted, store};
 use reach_transport::Job;
@@ -34,7 +36,7 @@ pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
     place.announce();
     let open = place.open(Stay::OneCommand)?;
     let policy = place.policy(&open.0.info().facts);
-    let argv = reach_guard::check_in(
+    let argv = reach_guard::check(
         &place.context(Stay::Launch),
         line.as_bytes(),
         &policy.workspace,
@@ -82,27 +84,30 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     }
     let in_home =
         |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |rest| layout.home.join(rest));
-    let mut surroundings = hook::Surroundings::default();
-    surroundings.project = env::CLAUDE_PROJECT_DIR.path().filter(|_| host == HookHost::Claude);
-    surroundings.context.budget_bytes = settings.trash_budget_bytes();
-    let answer = hook::answer_in(
-        &payload,
-        &hook::Settings {
-            host: guard_host(host),
-            home: layout.home.clone(),
-            tmpdir: env::TMPDIR.path().filter(|path| path.is_absolute()),
-            allow_paths: settings.allow_paths().iter().map(in_home).collect(),
-            allow_force_push: settings.allows_force_push(),
-            expiry_days: settings.trash_expiry_days(),
-            dialect: env::AGENT_GUARD_DIALECT.text(),
-            debug: env::AGENT_GUARD_DEBUG.value().is_some_and(|value| value == "1"),
-        },
-        &surroundings,
-    );
+    let for_the_hook = hook::Settings {
+        host: guard_host(host),
+        home: layout.home.clone(),
+        tmpdir: env::TMPDIR.path().filter(|path| path.is_absolute()),
+        allow_paths: settings.allow_paths().iter().map(in_home).collect(),
+        allow_force_push: settings.allows_force_push(),
+        expiry_days: settings.trash_expiry_days(),
+        dialect: env::AGENT_GUARD_DIALECT.text(),
+        debug: env::AGENT_GUARD_DEBUG.value().is_some_and(|value| value == "1"),
+        deadline: hook::DEADLINE,
+        project: env::CLAUDE_PROJECT_DIR.path().filter(|_| host == HookHost::Claude),
+        context: settings.context(&layout.reach_home),
+    };
+    let answer = hook::answer(&payload, &for_the_hook);
+    // The host would let a command run if the hook took too long, so a refusal does not wait for this.
+    if let Some(policy) = answer.policy.as_ref().filter(|_| answer.report.is_tidying_due && answer.exit_code == 0) {
+        let (machine, settings) = (ThisMachine::new(&policy.workspace)?, for_the_hook.context.history_settings(policy));
+        // If it fails, the next call asks for it again.
+        let _ = History { target: &OnMachine(&machine), settings: &settings }.tidy();
+    }
     if answer.report.decision != Decision::Allow {
         let entry = Entry::command(answer.command.unwrap_or_default().as_bytes()).with_kind("hook");
-        let place = answer.workspace.map_or("this machine".to_owned(), |path| {
-            format!("this machine, in {}", path.display())
+        let place = answer.policy.map_or("this machine".to_owned(), |policy| {
+            format!("this machine, in {}", policy.workspace.display())
         });
         Log::new(&layout.reach_home).append(&entry.finish(
             place,

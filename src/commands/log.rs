@@ -1,10 +1,15 @@
 //! `log`.
 
+use std::path::Path;
+
 use anyhow::Result;
+use reach_base::paths::normalize;
 use reach_base::text::one_line;
 use reach_broker::log::{Entry, Log};
 use reach_launcher::Layout;
+use reach_transport::Target;
 
+use super::history::title;
 use crate::output::{self, note};
 use crate::place::Place;
 
@@ -15,12 +20,8 @@ pub fn show(
     only_failed: bool,
     limit: usize,
 ) -> Result<u8> {
-    let address = place.and_then(|place| place.target).map(|target| target.address.to_string());
-    let is_there = |entry: &Entry| {
-        address.as_ref().is_none_or(|address| {
-            entry.target.starts_with(&format!("{address}/")) || entry.target.ends_with(address)
-        })
-    };
+    let target = place.and_then(|place| place.target);
+    let is_there = |entry: &Entry| target.as_ref().is_none_or(|target| names(target, &entry.target));
     let mut entries = Log::new(&layout.reach_home).entries()?;
     entries.retain(|entry| is_there(entry) && (entry.status != 0 || !only_failed));
     if limit > 0 {
@@ -39,8 +40,22 @@ pub fn show(
     Ok(0)
 }
 
+/// Whether `label`, which has a physical path, is of `target`. One without a path stands for all of its machine.
+fn names(target: &Target, label: &str) -> bool {
+    let address = target.address.to_string();
+    let Some(path) = &target.path else {
+        return label.starts_with(&format!("{address}/")) || label.ends_with(&address);
+    };
+    let Ok(Target { address, path: Some(logged) }) = label.parse() else {
+        return label.contains(path.trim_end_matches('/')) && label.ends_with(&address);
+    };
+    let typed = normalize(Path::new(path.trim_start_matches("~/").trim_start_matches("./")));
+    address == target.address && (path == "~" || Path::new(&logged).ends_with(typed))
+}
+
 fn row(entry: &Entry) -> Vec<String> {
     let subject = entry.command.as_ref().or(entry.file.as_ref()).map_or("", String::as_str);
+    let subject = &title(subject);
     let guard = match entry.decision {
         Some(decision) if decision.is_refusal() => entry.code.clone(),
         decision => decision.map(|decision| decision.to_string()),

@@ -207,7 +207,7 @@ fn an_engine_is_a_launcher(engine: &str) {
     let path = format!("{}/bin:/usr/bin:/bin", user.home.display());
     user.write_script(&format!("bin/{engine}"),
         &format!(
-            "case \"$*\" in 'exec -i app sh' | 'exec -i --detach-keys= app sh') exec {} sh ;; esac\necho 'No such container' >&2",
+            "case \"$*\" in 'exec -i app sh' | 'exec --detach-keys= -i app sh') exec {} sh ;; esac\necho 'No such container' >&2",
             server.launcher(true)
         ),
     );

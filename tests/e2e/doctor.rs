@@ -46,7 +46,7 @@ fn the_probe_finds_what_kimi_would_accept_and_ignore() {
 
 #[test]
 fn interception_is_verified_only_by_a_real_kimi_and_until_something_drifts() {
-    let user = user().with_kimi("2.1.0");
+    let user = user().with_unverified_kimi("2.1.0");
     let interception = |flags: &[&str]| doctor(&user, flags)["host_interception"].to_string();
     assert!(interception(&["--live-sentinel"]).contains("through the shim"));
     user.write(".kimi-code/config.toml", "[providers.a]\ntype = 'openai'\napi_key = 'sk-secret'\n");

@@ -13,7 +13,7 @@ fn the_operator_sees_undoes_and_widens(account: &str) {
     let reach = |args: &[&str]| user.run(&[&[&*target], args].concat());
     assert!(reach(&["guard", "check", "--", "rm a.txt"]).ok().contains("RELOCATE"));
     assert_eq!(server.sh("ls -A"), "a.txt\n");
-    assert!(reach(&["exec", "rm", "a.txt"]).stderr.contains("trash purge"));
+    assert!(reach(&["exec", "rm", "a.txt"]).stderr.contains("kept a.txt"));
     let log: Value = serde_json::from_str(&user.run(&["log", "--json"]).ok()).unwrap();
     let id = log[0]["undo_id"].as_str().unwrap();
     assert!(

@@ -38,7 +38,7 @@ fn every_command_runs_on_the_target(version: &'static str) {
         &format!("{WORKSPACE}/src"),
         "Read",
         "Write",
-        "trash purge",
+        "executed successfully",
         "BLOCK_",
     ]);
     assert_eq!(user.read("project/local-file.txt"), "local secret");
@@ -91,7 +91,7 @@ fn a_target_with_our_hostname_is_told_apart() {
 
 #[test]
 fn a_bundle_swapped_after_its_verdict_is_refused() {
-    let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
+    let (server, user) = (Server::start(), user().with_unverified_kimi("2.1.0"));
     let (target, patched) = (user.knows(&server), user.patched_bundle("2.1.0"));
     let bundle =
         tempfile::Builder::new().suffix(".mjs").tempfile_in(patched.parent().unwrap()).unwrap();

@@ -63,7 +63,7 @@ fn a_command_in_a_container_outlives_its_podman_exec() {
     let shim =
         reach.spawn("echo a; touch started; until [ -e go ]; do sleep 0.1; done; echo b; exit 3");
     reach_testkit::eventually("it starts", || server.sh("ls") == "started\n");
-    let clients = reach_testkit::processes_with("exec -i --detach-keys= app sh");
+    let clients = reach_testkit::processes_with("exec --detach-keys= -i app sh");
     let ours = reach_testkit::descendants(reach.process.id());
     let cut = clients.iter().filter(|pid| ours.contains(pid));
     assert!(cut.map(|pid| reach_testkit::signal(*pid, rustix::process::Signal::KILL)).count() > 0);

@@ -86,7 +86,7 @@ fn a_session_comes_back_after_idling_a_crash_or_an_upgrade() {
     // The same keeper, but greeting as a build with another guard would.
     let mut run: Value = serde_json::from_str(&user.read(".reach/sessions/default.run")).unwrap();
     let socket = std::path::Path::new(run["socket"].as_str().unwrap());
-    let mut greeting = json!(reach_shim::session::greet(socket).unwrap());
+    let mut greeting = json!(reach_broker::session::greet(socket).unwrap());
     greeting["protocol"] =
         greeting["protocol"].as_str().unwrap().replace(reach_guard::BUILD, "other").into();
     let greeting = greeting.to_string();

@@ -1,6 +1,5 @@
 //! What the operator allows, and the ordinary work that needs no approval.
 
-use reach_guard::history::OnConflict;
 
 use crate::world::World;
 
@@ -55,7 +54,7 @@ fn an_approval_is_listed_logged_revoked_and_ends_with_its_launch() {
         .sh("reach log")
         .says("[allow] allowed /world/home/data")
         .says("[allow] revoked --force-push");
-    world.read("reach undo; grep keep: data/records.csv");
+    world.read("reach undo && grep keep: data/records.csv");
 }
 
 #[test]
@@ -127,7 +126,7 @@ fn linked_worktrees_count_as_the_workspace() {
         );
     }
     world.read("rm ../fix/notes");
-    world.rewind_to(Some(&turn), OnConflict::ChangeNothing).succeeds();
+    world.reach(&format!("rewind {turn}")).succeeds();
     assert_eq!(
         world.read("git worktree list | wc -l; git branch --list fix; test ! -e ../fix"),
         "1\n"

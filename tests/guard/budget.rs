@@ -1,6 +1,5 @@
 //! The trash and the checkpoints never fill a disk, and a full disk does not lock the agent in.
 
-use reach_guard::history::Request;
 
 use crate::allowing::launch;
 use crate::world::World;
@@ -14,13 +13,14 @@ fn on_a_disk_of(megabytes: u64, mut world: World, script: &str) -> crate::world:
 }
 
 #[test]
-fn the_oldest_entries_go_first_and_the_newest_stays() {
+fn the_oldest_contents_go_first_and_the_newest_turn_keeps_its_start() {
     for world in [World::new(), World::without_git()] {
-        let script = "for n in $(seq 13); do agent 'head -c 3000000 /dev/urandom > app.log' 2>/dev/null; cp app.log /tmp/$n; done
-            reach trash list; du -sm /small | cut -f1; reach undo >/dev/null; cmp app.log /tmp/12";
-        let stdout = on_a_disk_of(100, world, script).says("of their budget of 10M").stdout;
+        let script = "echo mine > notes; agent 'rm notes' 2>/dev/null
+            for n in $(seq 13); do agent 'head -c 3000000 /dev/urandom > data' 2>/dev/null; cp data /tmp/$n; sleep 0.3; done
+            reach trash list; du -sm /small | cut -f1; reach undo >/dev/null; cmp data /tmp/12; reach rewind >/dev/null; test -s notes";
+        let stdout = on_a_disk_of(100, world, script).says("of its budget of 10M").stdout;
         let used: u32 = stdout.lines().last().unwrap().parse().unwrap();
-        assert!(used <= 3 + 10 + 3 && stdout.matches("kept").count() < 4, "{stdout}");
+        assert!(used <= 3 + 10 + 3 && stdout.matches("kept").count() < 5, "{stdout}");
     }
 }
 
@@ -48,42 +48,44 @@ fn small_edits_are_packed_and_still_come_back() {
     ] {
         world.run(line).succeeds();
     }
-    world.read("ls ~/.local/state/reach/*/world/home/project/.reach-store/git/objects/pack/*.pack");
-    world.rewind_to(Some(&turn), reach_guard::history::OnConflict::ChangeNothing).succeeds();
+    world.read("ls ~/.local/state/reach/*/world/home/project/.reach-store/held/*.tgz");
+    world.reach(&format!("rewind {turn}")).succeeds();
     world.assert_state(&before, "");
 }
 
 #[test]
-fn entries_expire() {
-    let mut world = World::new();
-    let [old, young] = ["git branch -D experiment", "rm .env"]
-        .map(|line| world.run(line).report().transaction.unwrap());
-    let age = |id, days| {
-        let store = "cd ~/.local/state/reach/*/world/home/project/.reach-store";
-        format!(
-            "{store}; sed -i \"s/{id}\x1f[0-9]*\x1fX*/{id}\x1f$(date -d '{days} days ago' +%s)\x1f/\" journal; sed -i 's/^[0-9]*/20200101/' use"
-        )
+fn entries_expire_by_the_most_generous_operators_setting() {
+    let world = World::new();
+    let as_operator = |name: &str, days: u32, line: &str| {
+        let store = "~/.local/state/reach/*/world/home/project/.reach-store";
+        world.read(&format!(
+            "export REACH_HOME=/state/{name}; mkdir -p $REACH_HOME; printf '[defaults]\\ntrash_expiry_days = {days}' > $REACH_HOME/config.toml
+             for file in {store}/tidied; do [ ! -e $file ] || echo 20200101 > $file; done; reach exec {line}; reach trash list"
+        ))
     };
-    world.read(&age(&old, 31));
-    world.policy.expiry_days = 0;
-    assert!(world.ask(Request::List).stdout.contains(&old));
-    world.read(&age(&young, 29));
-    world.policy.expiry_days = 30;
-    world.run("rm local.db").succeeds();
-    let left = world.ask(Request::List).stdout;
-    assert!(!left.contains(&old) && left.contains(&young), "{left}");
-    world.undo().succeeds();
-    world.undo().succeeds();
+    let age = |name: &str, days: u32| {
+        world.read(&format!(
+            "sed -i \"/^E.*{name}/s/^E\x1f[0-9]*/E\x1f$(date -d '{days} days ago' +%s)/\" ~/.local/state/reach/*/world/home/project/.reach-store/journal"
+        ))
+    };
+    as_operator("one", 40, "rm .env");
+    as_operator("one", 40, "rm notes.txt");
+    age("rm .env", 31);
+    age("rm notes.txt", 29);
+    assert!(as_operator("other", 1, "rm local.db").contains("rm .env"));
+    let left = as_operator("one", 30, "rm README.md");
+    assert!(!left.contains("rm .env") && left.contains("rm notes.txt"), "{left}");
+    world.read("reach restore notes.txt && test -s notes.txt");
 }
 
 #[test]
 fn a_full_disk_still_lets_temp_files_and_output_go() {
-    let script = "mkdir node_modules; echo node_modules > .gitignore; head -c 9000 /dev/zero | tee node_modules/a $TMPDIR/junk > data
+    let script = "mkdir node_modules; touch node_modules/.package-lock.json; echo node_modules > .gitignore; head -c 9000 /dev/zero | tee node_modules/a $TMPDIR/junk > data
         agent 'touch first'; fill() { cat /dev/zero >> /small/filler 2>/dev/null || true; }
-        fill; ! agent 'echo > data' || exit 9; ! agent make || exit 9; wc -c < data
+        head -c 200000 /dev/urandom > data; fill; ! agent 'echo > data' || exit 9; fill; ! agent make || exit 9; wc -c < data
         fill; agent 'rm $TMPDIR/junk'; fill; agent 'rm -rf node_modules'; ls; ls $TMPDIR | grep -v reach || true";
     let ran = on_a_disk_of(8, World::new(), script);
-    assert_eq!(ran.stdout, "9000\ndata\nfirst\n");
+    assert_eq!(ran.stdout, "200000\ndata\nfirst\n");
     assert_eq!(ran.stderr.matches("the disk is full").count(), 2, "{ran:?}");
 }
 

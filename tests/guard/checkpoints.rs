@@ -1,6 +1,5 @@
 //! What checkpoints hold, and where they work. No rule sees what these scripts do.
 
-use reach_guard::history::Request;
 use reach_testkit::test_tool;
 
 use crate::world::{World, require};
@@ -39,7 +38,7 @@ fn holds_everything(world: &World) {
         "rm -rf .git",
     ] {
         world.is_rewound(&world.script(text));
-        world.read("git fsck --no-dangling 2>&1; git -C lib/inner diff --cached; git -C sub diff | grep edit");
+        world.read("git fsck --no-dangling 2>&1 && git -C lib/inner diff --cached | grep inner && git -C sub diff | grep edit");
     }
 }
 
@@ -66,7 +65,7 @@ fn with_programs(links: &[(&str, &str)]) -> World {
 #[test]
 fn they_work_with_busybox_utilities() {
     let applets =
-        ["awk", "find", "diff", "stat", "xargs", "sed", "tr"].map(|name| (name, "busybox"));
+        ["awk", "find", "diff", "stat", "xargs", "sed", "tr", "tar", "cp", "mv", "sha256sum"].map(|name| (name, "busybox"));
     let world = with_programs(&applets);
     world.read("find --help 2>&1 | grep BusyBox");
     holds_everything(&world);
@@ -129,16 +128,18 @@ fn they_leave_the_repository_alone_and_stay_out_of_sight() {
 }
 
 #[test]
-fn regenerable_output_stays_out_but_a_repository_in_it_is_data() {
+fn only_proven_output_stays_out() {
     let world = World::new();
-    world.read("git init -q build/_deps/lib; echo mine > build/_deps/lib/patch; mkdir venv; echo mine > venv/a; git add -f target/debug/app");
-    world.run(world.script("rm -rf node_modules build venv target")).succeeds();
-    world.undo().succeeds();
+    world.read("set -e; git init -q build/_deps/lib; echo mine > build/_deps/lib/patch; mkdir venv; echo mine > venv/a
+        touch node_modules/.package-lock.json target/debug/.cargo-lock; mkdir target/debug/deps; touch target/debug/deps/a.o
+        head -c 300000 /dev/zero | tee target/debug/tool > target/debug/results; chmod +x target/debug/tool");
+    world.run(world.script("rm -rf node_modules build venv target web")).succeeds();
+    world.undo().succeeds().says("makes it again: node_modules, target/debug/deps, target/debug/tool.");
     assert_eq!(
-        world.read("cat build/_deps/lib/patch venv/a target/debug/app; ls build"),
-        "mine\nmine\nbin\n_deps\n"
+        world.read("cat build/_deps/lib/patch venv/a build/out.log; ls target/debug web/node_modules"),
+        "mine\nmine\nlog\ntarget/debug:\napp\nresults\n\nweb/node_modules:\ndep\n"
     );
-    world.read("test ! -e node_modules; git -C build/_deps/lib status");
+    world.read("test ! -e node_modules && git -C build/_deps/lib status");
 }
 
 #[test]
@@ -167,7 +168,7 @@ fn a_persons_git_status_and_gc_are_no_conflict() {
 }
 
 #[test]
-fn a_file_past_the_limit_is_named_and_kept_for_known_tools() {
+fn a_file_too_large_to_copy_survives_all_but_a_write_in_place() {
     let world = World::new();
     world.read("truncate -s 300M huge");
     world.run("touch new").succeeds().says("too large or cannot be read: /world/home/project/huge");
@@ -179,33 +180,43 @@ fn a_file_past_the_limit_is_named_and_kept_for_known_tools() {
     }
     world.run(world.script("mv huge docs/")).succeeds();
     world.rewind().succeeds();
-    world.run(world.script("rm huge")).succeeds().says("no checkpoint held huge");
-    world.undo().fails_with("huge is not back");
+    for text in ["rm huge", "echo small > part; mv part huge"] {
+        world.run(world.script(text)).succeeds().says("kept huge");
+        world.undo().succeeds();
+        assert_eq!(world.read("stat -c '%s %h' huge"), "314572800 1\n");
+    }
+    world.run("rm notes.txt").succeeds();
+    world.run(world.script("echo > huge")).succeeds().says("no checkpoint held huge");
+    world.reach("history").says("huge (not held)");
+    for _ in 0..2 {
+        world.rewind().fails_with("huge is not back");
+    }
+    world.read("test ! -e notes.txt");
 }
 
 #[test]
 fn a_rewind_sets_aside_what_it_could_not_bring_back() {
     let world = World::new();
     world
-        .run(world.script("truncate -s 300M huge; mkdir .venv; echo a > .venv/a; touch new"))
+        .run(world.script("truncate -s 300M huge; mkdir .ruff_cache; echo a > .ruff_cache/a; touch new"))
         .succeeds();
     let rewound = world.rewind().succeeds().stdout;
-    world.read("test ! -e huge && test ! -e .venv");
+    world.read("test ! -e huge && test ! -e .ruff_cache");
     let id = rewound.rsplit("reach rewind ").next().unwrap().split('`').next();
-    world.rewind_to(id, reach_guard::history::OnConflict::ChangeNothing).succeeds();
-    world.read("test -s huge && test -s .venv/a");
+    world.reach(&format!("rewind {}", id.unwrap())).succeeds();
+    world.read("test -s huge && test -s .ruff_cache/a");
 }
 
 #[test]
-fn without_git_everyone_is_told_and_known_tools_are_kept() {
-    let world = World::without_git();
-    world.sh("reach wrap -- true").succeeds().says("no checkpoints, since git is not installed");
-    world.sh("reach guard check -- make").says("no checkpoints, since git");
-    world.run("rm -r notes; touch new").succeeds();
+fn without_checkpoints_everyone_is_told_and_known_tools_are_kept() {
+    let world = World::uncovered();
+    world.run("rm -r notes; touch new").succeeds().says("has no checkpoints, since it is too large");
+    world.sh("reach wrap -- true").succeeds().says("has no checkpoints");
+    world.sh("reach guard check -- make").says("has no checkpoints");
     world.run("sed -Ei d notes.txt").succeeds();
-    let first = world.ask(Request::List).stdout.lines().nth(1).unwrap()[..24].to_owned();
+    let first = world.reach("trash list").stdout.lines().nth(1).unwrap()[..24].to_owned();
     world
-        .rewind_to(Some(&first), reach_guard::history::OnConflict::ChangeNothing)
+        .reach(&format!("rewind {first}"))
         .succeeds()
         .says("what they created stays");
     assert_eq!(world.read("cat notes.txt notes/todo.md new"), "keep:notes-txt\nkeep:notes-todo\n");
@@ -245,7 +256,7 @@ fn two_launches_at_once_lose_nothing() {
     }
     world.read(&format!("{} & wait", lines.join(" & ")));
     assert_eq!(world.read("ls many"), "");
-    world.rewind_to(Some(&first), reach_guard::history::OnConflict::ChangeNothing).succeeds();
+    world.reach(&format!("rewind {first}")).succeeds();
     world.assert_state(&before, "");
 }
 

@@ -1,31 +1,23 @@
 //! Kills, full disks, races and poor machines.
 
 use crate::world::{PREFIX, World, require};
-use reach_guard::{Plan, TrashCommand, UNARMED};
+use reach_guard::{Plan, UNARMED};
 
 /// Every marked line in the workspace, outside the trash.
 const MARKERS: &str = "grep -rh --exclude-dir=.git --exclude-dir=.reach-trash keep: . | sort -u";
 
 #[test]
 fn a_kill_at_any_point_loses_nothing() {
-    assert!(tools_until_the_end(&World::without_git()) > 8);
+    assert!(tools_until_the_end(&World::uncovered()) > 8);
     assert!(tools_until_the_end(&World::new()) > 4);
 }
 
 fn tools_until_the_end(world: &World) -> usize {
-    // These stand-ins kill the whole process group just after the n-th tool that the guard starts.
-    world.read(
-        r#"mkdir /tmp/bin && for tool in mkdir cp mv ln rm diff awk; do
-          printf '#!/bin/sh\n/bin/%s "$@"; s=$?; echo >>/tmp/count; [ $(wc -l </tmp/count) -lt $LIMIT ] || kill -9 0; exit $s' $tool >/tmp/bin/$tool
-        done; chmod +x /tmp/bin/*"#,
-    );
     let before = world.read(MARKERS);
-    let finished_at = (1..60).find(|limit| {
+    let finished_at = (1..90_usize).find(|limit| {
         let line = world.guarded("rm -r notes src/legacy .env; echo 1 > notes.txt");
-        let status = world
-            .sh(&format!("rm -f /tmp/count; LIMIT={limit} PATH=/tmp/bin:$PATH setsid -w {line}"))
-            .status;
-        world.undo_by_force();
+        let status = world.killed_after(*limit, &line).status;
+        world.reach("undo --force");
         assert_eq!(world.read(MARKERS), before, "killed after tool {limit}");
         status == 0
     });
@@ -34,7 +26,7 @@ fn tools_until_the_end(world: &World) -> usize {
 
 #[test]
 fn a_full_disk_refuses_and_loses_nothing() {
-    let mut world = World::without_git();
+    let mut world = World::uncovered();
     world.mounts.extend(["--size", "1048576", "--tmpfs", "/small"].map(String::from));
     (world.cwd, world.policy.workspace) = ("/small".into(), "/small".into());
     for fill in ["true", "cat /dev/zero > filler 2>/dev/null"] {
@@ -48,15 +40,12 @@ fn a_full_disk_refuses_and_loses_nothing() {
 
 #[test]
 fn a_tree_on_another_file_system_is_copied() {
-    [World::new(), World::without_git()].into_iter().for_each(comes_back_to_another_file_system);
+    World::of_each_kind().into_iter().for_each(comes_back_to_another_file_system);
 }
 
 fn comes_back_to_another_file_system(mut world: World) {
     world.mounts.extend(["--tmpfs", "/world/home/project/mounted"].map(String::from));
-    let undo = world.command(&reach_guard::trash(
-        &TrashCommand::Undo { id: None, force: false },
-        &world.policy,
-    ));
+    let undo = "(cd .. && reach undo)";
     world.read("mkdir -p mounted");
     let remove = world.guarded("rm -r a b");
     let script = format!(
@@ -67,7 +56,7 @@ fn comes_back_to_another_file_system(mut world: World) {
 
 #[test]
 fn a_backup_over_a_gibibyte_is_a_question() {
-    let world = World::without_git();
+    let world = World::uncovered();
     // A stand-in for du saves the test from writing that much.
     world.read(r#"mkdir /tmp/bin; printf '#!/bin/sh\nprintf "1048577\\tfile\\n"' > /tmp/bin/du; chmod +x /tmp/bin/du"#);
     let run = |line| world.sh(&format!("PATH=/tmp/bin:$PATH {}", world.guarded(line)));
@@ -79,7 +68,7 @@ fn a_backup_over_a_gibibyte_is_a_question() {
 
 #[test]
 fn an_unwritable_trash_refuses() {
-    let world = World::without_git();
+    let world = World::uncovered();
     world.read("mkdir -m 500 .reach-trash");
     world.run("rm -r notes").refuses_with("BLOCK_BACKUP_FAILED");
     world.read("test -f notes/todo.md");
@@ -87,7 +76,7 @@ fn an_unwritable_trash_refuses() {
 
 #[test]
 fn concurrent_commands_each_keep_their_files() {
-    let world = World::without_git();
+    let world = World::uncovered();
     world.read("mkdir many; for n in $(seq 24); do echo $n > many/$n; done");
     let before = world.state();
     let mut lines: Vec<_> =
@@ -103,7 +92,7 @@ fn concurrent_commands_each_keep_their_files() {
 
 #[test]
 fn many_operands_come_back() {
-    [World::new(), World::without_git()].iter().for_each(brings_back_many_operands);
+    World::of_each_kind().iter().for_each(brings_back_many_operands);
 }
 
 fn brings_back_many_operands(world: &World) {
@@ -164,7 +153,7 @@ fn works_on_a_noexec_mount() {
     let mut armed = world.armed();
     armed.folder = "/tmp/reach-guard-test".into();
     let Plan::Guarded(plan) =
-        reach_guard::plan(b"ls notes/t* | xargs rm", &world.cwd, &world.policy)
+        reach_guard::plan(&world.context, b"ls notes/t* | xargs rm", &world.cwd, &world.policy)
     else {
         panic!("the line needs the guard")
     };
@@ -236,15 +225,15 @@ fn exercise(world: &World) {
     world.run("(rm \"$(echo data/records.csv)\"; touch after); :").refuses_with("BLOCK_OUTSIDE");
     world.read("test ! -e after");
     world.run("rm -rf .[!.]*").refuses_with("BLOCK_");
-    assert!(world.trash(TrashCommand::List).succeeds().stdout.contains("undone"));
-    world.trash(TrashCommand::Purge).succeeds();
+    assert!(world.reach("trash list").succeeds().stdout.contains("undone"));
+    world.reach("trash purge").succeeds();
 }
 
 #[test]
 fn works_with_busybox_alone() {
     let world = World::bare();
     exercise(&world);
-    assert_eq!(world.read("stat -c %a .reach-trash; cat .reach-trash/.gitignore"), "700\n*\n");
+    world.is_rewound(&world.script("rm -r notes many; echo > .env; mkdir new; touch new/file; ln -s new link"));
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn trash_of_format_1_is_in_the_same_timeline() {
         world.undo().succeeds();
     }
     assert_eq!(world.read(RESTORED), EXPECTED);
-    world.read("test -s local.db; reach trash purge");
+    world.read("test -s local.db && reach trash purge");
     assert_eq!(world.read("git for-each-ref refs/reach; ls .git/reach"), "");
 }
 
@@ -44,15 +44,54 @@ fn trash_of_format_1_is_in_the_same_timeline() {
 fn a_rewind_goes_through_it() {
     let world = with_trash_of_format_1();
     world.run("touch new").succeeds();
-    world.read("reach rewind $(reach trash list | sed -n '2s/ .*//p'); test ! -e new");
+    world.read("reach rewind $(reach trash list | sed -n '2s/ .*//p') && test ! -e new");
     assert_eq!(world.read(RESTORED), EXPECTED);
+}
+
+/// The fixture's project and its store of format 2, after these lines: `git branch -D experiment; git
+/// stash drop`, a script that has git prune its objects, `rm -r notes; ln -s docs manual`, `sed -i d
+/// notes.txt; chmod 600 README.md`, a commit on a new branch, `rm local.db` which was undone, `touch
+/// stray` which was rewound, and under the hook `rm .env`.
+fn with_store_of_format_2() -> (World, String) {
+    let world = World::new();
+    let start = world.state();
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guard/data/format-2.tar.gz");
+    world.read(&format!(
+        "set -e; rm -rf ~/project; cd /world; tar -xzf {}; mkdir -p ~/.local/state/reach
+         mv state/reach/machine ~/.local/state/reach/machine-$(head -c 8 /etc/machine-id 2>/dev/null || :)
+         printf '[defaults]\\ntrash_expiry_days = 99999' > /state/config.toml",
+        world.save(&std::fs::read(sample).unwrap())
+    ));
+    (world, start)
+}
+
+const REWIND_ALL: &str = "reach rewind $(reach trash list | sed -n '2s/ .*//p')";
+
+#[test]
+fn a_store_of_format_2_opens_whole() {
+    let (world, start) = with_store_of_format_2();
+    world.read("reach exec touch new");
+    world.reach("history").says("rm local.db' (undone)").says("docs/api.md' (rewound)").says("deleted  .env");
+    world.reach("diff -- notes").says("-keep:notes-todo");
+    world.read(REWIND_ALL);
+    world.assert_state(&start, "");
+    world.read("git fsck --no-dangling && ! ls -d ~/.local/state/reach/*/world/home/project/.reach-store/format-2");
+}
+
+#[test]
+fn a_conversion_that_is_killed_at_any_step_starts_again() {
+    let (world, start) = with_store_of_format_2();
+    let killed = (1..80).take_while(|&limit| world.killed_after(limit, "reach history").status != 0).count();
+    assert!((5..79).contains(&killed), "{killed}");
+    world.read(REWIND_ALL);
+    world.assert_state(&start, "");
 }
 
 #[test]
 fn a_newer_store_is_left_alone() {
     let world = World::new();
     world.run("rm .env").succeeds();
-    world.read("for store in ~/.local/state/reach/*/world/home/project/.reach-store; do echo 3 > $store/format; done");
+    world.read("for store in ~/.local/state/reach/*/world/home/project/.reach-store; do echo 4 > $store/format; done");
     world.undo().fails_with("a newer reach");
 }
 

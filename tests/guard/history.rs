@@ -1,6 +1,5 @@
 //! `history`, `diff` and `rewind`.
 
-use reach_guard::history::OnConflict::{ChangeNothing, SaveAndOverwrite};
 use serde_json::Value;
 
 use crate::checkpoints::ODD_FILES;
@@ -44,11 +43,11 @@ fn turns_go_back_one_by_one_and_come_back_by_id() {
         rewound
     });
     world.rewind().fails_with("no turn has changed anything");
-    world.rewind_to(Some(id_of(&rewinds[2])), ChangeNothing).succeeds();
+    world.reach(&format!("rewind {}", id_of(&rewinds[2]))).succeeds();
     world.assert_state(&states[1], "one rewind taken back");
-    world.rewind_to(Some(id_of(&rewinds[1])), ChangeNothing).succeeds();
+    world.reach(&format!("rewind {}", id_of(&rewinds[1]))).succeeds();
     world.assert_state(&states[2], "two taken back");
-    world.rewind_to(turns[2]["id"].as_str(), ChangeNothing).succeeds();
+    world.reach(&format!("rewind {}", turns[2]["id"].as_str().unwrap())).succeeds();
     world.assert_state(&states[0], "two turns at once");
 }
 
@@ -60,16 +59,16 @@ fn what_a_person_changed_stays_and_a_conflict_changes_nothing() {
     world.read("echo person > README.md; echo person > made/b; rm .env; echo person >> notes.txt");
     world.run("echo again >> notes.txt; echo agent >> README.md").succeeds();
     let before = world.state();
-    let refused = world.rewind().fails_with("  notes.txt\nhint: `reach rewind ");
+    let refused = world.rewind().fails_with("  notes.txt\nhint: `reach rewind ").says("--keep-newer` takes back the rest\nhint: ");
     assert!(!refused.stderr.contains("README.md"));
     world.assert_state(&before, "a conflict");
 
-    let forced = world.rewind_to(Some(&turn), SaveAndOverwrite).succeeds();
+    let forced = world.reach(&format!("rewind --force {turn}")).succeeds();
     assert_eq!(
         world.read("cat notes.txt README.md; ls made; test ! -e .env"),
         "keep:notes-txt\nperson\nb\n"
     );
-    world.rewind_to(Some(id_of(&forced)), ChangeNothing).succeeds();
+    world.reach(&format!("rewind {}", id_of(&forced))).succeeds();
     world.assert_state(&before, "the forced rewind taken back");
 }
 
@@ -98,13 +97,13 @@ fn git_apply_takes_a_diff_both_ways() {
     let text = "printf '\\0\\1' >> binary; chmod +x README.md; mv notes.txt docs/; printf 'a\\r\\nb' > .env; rm odd/new* odd/c*
         ln -sfn docs odd/link; echo >> odd/back*; git branch new";
     world.run(world.script(text)).succeeds();
-    world.read("reach diff > /tmp/patch; cd /tmp/copy; git apply /tmp/patch; diff -r --no-dereference -x .git . ~/project; test -x README.md");
+    world.read("set -e; reach diff > /tmp/patch; cd /tmp/copy; git apply /tmp/patch; diff -r --no-dereference -x .git . ~/project; test -x README.md");
     world
         .sh("reach diff --stat")
         .succeeds()
         .says("notes.txt => docs/notes.txt")
         .says("# .git/refs/heads/new: added");
-    world.read("git apply -R /tmp/patch; test -s notes.txt");
+    world.read("git apply -R /tmp/patch && test -s notes.txt");
 }
 
 #[test]
@@ -157,29 +156,26 @@ fn a_dropped_stash_goes_on_top_of_newer_ones() {
     world.run("git stash drop -q").succeeds();
     world.read("git stash -q");
     world.undo().succeeds();
-    world.read("git stash show -p stash@{0} | grep keep:stash; git stash show -p stash@{1} | grep keep:main-edit");
+    world.read("git stash show -p stash@{0} | grep keep:stash && git stash show -p stash@{1} | grep keep:main-edit");
 }
 
 #[test]
 fn an_undo_or_rewind_that_is_killed_is_finished_by_the_next() {
     for (world, command) in
-        [(World::new(), "rewind"), (World::new(), "undo"), (World::without_git(), "undo")]
+        [(World::new(), "rewind"), (World::new(), "undo"), (World::without_git(), "undo"), (World::uncovered(), "undo")]
     {
         world.read("for n in $(seq 8); do mkdir -p old/$n /tmp/new/$n; echo old > old/$n/f; echo new > /tmp/new/$n/f; done");
         world.read(
             r#"mkdir /tmp/bin; cat > /tmp/bin/mv <<'END'; chmod +x /tmp/bin/mv
 #!/bin/sh
-/bin/mv "$@" && case $* in */old/4*) kill -9 0 ;; esac
+/bin/mv "$@" && case $* in */old/4/) kill -9 0 ;; esac
 END"#,
         );
         world.run("rm .env").succeeds();
         let before = world.state();
         world.run("cp -r /tmp/new/. old").succeeds();
         assert_ne!(world.sh(&format!("PATH=/tmp/bin:$PATH setsid -w reach {command}")).status, 0);
-        assert!(
-            world.read("cat old/*/f 2>&1; true").contains("old\nnew")
-                || world.read("cat old/1/f old/8/f").len() == 8
-        );
+        assert_eq!(world.read("cat old/1/f old/8/f"), "old\nnew\n");
         world.sh(&format!("reach {command}")).succeeds().says("interrupted");
         world.assert_state(&before, command);
     }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use reach_guard::hook::{self, Answer, Host, Settings};
-use reach_guard::{Decision, Policy, TrashCommand};
+use reach_guard::{Decision};
 use serde_json::{Value, json};
 
 struct Project {
@@ -35,6 +35,9 @@ impl Project {
             expiry_days: 30,
             dialect: None,
             debug: false,
+            deadline: hook::DEADLINE,
+            project: None,
+            context: Default::default(),
         };
         Self { _root: root, path, settings }
     }
@@ -96,7 +99,7 @@ fn a_backup_is_a_copy_that_undo_restores() {
             .unwrap()
             .contains(&answer.report.transaction.unwrap())
     );
-    assert_eq!(answer.workspace.as_ref(), Some(&project.path));
+    assert_eq!(answer.policy.map(|policy| policy.workspace), Some(project.path.clone()));
 
     let reachable =
         Command::new("find").arg(&project.path).args(["-name", "*.md"]).output().unwrap().stdout;
@@ -104,17 +107,9 @@ fn a_backup_is_a_copy_that_undo_restores() {
     let file = project.path.join("notes/a.md");
     fs::write(&file, "written in place").unwrap();
     fs::remove_file(&file).unwrap();
-    let Settings { home, .. } = project.settings.clone();
-    let policy = Policy {
-        workspace: project.path.clone(),
-        home,
-        tmpdir: None,
-        allow_paths: Vec::new(),
-        allow_force_push: false,
-        expiry_days: 30,
-    };
-    let undo = reach_guard::trash(&TrashCommand::Undo { id: None, force: false }, &policy);
-    assert!(Command::new(&undo[0]).args(&undo[1..]).output().unwrap().status.success());
+    let mut undo = Command::new(env!("CARGO_BIN_EXE_reach"));
+    undo.env_clear().env("HOME", &project.settings.home).env("PATH", "/usr/bin:/bin");
+    assert!(undo.arg("undo").current_dir(&project.path).output().unwrap().status.success());
     assert_eq!(fs::read_to_string(file).unwrap(), "first");
 }
 
@@ -247,7 +242,7 @@ fn refuses_before_the_host_would_give_up() {
     let project = Project::new();
     let payload = project.payload("rm a.md").to_string();
     assert_refused(
-        &hook::answer_within(payload.as_bytes(), &project.settings, Duration::ZERO),
+        &hook::answer(payload.as_bytes(), &Settings { deadline: Duration::ZERO, ..project.settings.clone() }),
         "BLOCK_TIMEOUT",
     );
 }

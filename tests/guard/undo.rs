@@ -1,16 +1,16 @@
-//! What the trash gives back.
+//! What `undo` gives back.
 
 use std::path::Path;
 
 use crate::checkpoints::ODD_FILES;
 use crate::world::World;
-use reach_guard::{Decision, TrashCommand};
+use reach_guard::{Context, Decision};
 
 #[test]
 fn restores_modes_links_and_any_name() {
-    let [world, in_the_trash] = [World::new(), World::without_git()];
+    let [world, in_the_annex] = [World::new(), World::uncovered()];
     world.read(ODD_FILES);
-    in_the_trash.read(ODD_FILES);
+    in_the_annex.read(ODD_FILES);
     for line in [
         "rm -rf odd",
         "cd odd && rm -rf -- *",
@@ -18,7 +18,7 @@ fn restores_modes_links_and_any_name() {
         "for f in odd/[a*e-]* odd/new* odd/c*; do [ ! -f \"$f\" ] || cp README.md \"$f\"; done",
     ] {
         assert_eq!(world.round_trip(line).decision, Decision::Relocate, "{line}");
-        assert_eq!(in_the_trash.round_trip(line).decision, Decision::Relocate, "{line}");
+        assert_eq!(in_the_annex.round_trip(line).decision, Decision::Relocate, "{line}");
     }
     world.round_trip("git clean -fdq odd/*");
     world.round_trip(b"rm odd/caf\xe9\x01");
@@ -28,7 +28,7 @@ fn restores_modes_links_and_any_name() {
 
 #[test]
 fn restores_the_first_version_from_a_line() {
-    let worlds = [World::new(), World::without_git()];
+    let worlds = World::of_each_kind();
     for line in [
         "echo 1 > notes.txt; echo 2 > notes.txt; rm notes.txt",
         "echo 1 > src/main.py; rm -r src",
@@ -69,7 +69,7 @@ fn keeps_an_ignored_file_that_a_checkout_replaces() {
 
 #[test]
 fn never_overwrites_newer_work_and_force_saves_it() {
-    [World::new(), World::without_git()].iter().for_each(saves_newer_work);
+    World::of_each_kind().iter().for_each(saves_newer_work);
 }
 
 fn saves_newer_work(world: &World) {
@@ -84,10 +84,10 @@ fn saves_newer_work(world: &World) {
     );
     assert_eq!(world.state(), before);
 
-    let forced = world.undo_by_force().succeeds();
+    let forced = world.reach("undo --force").succeeds();
     assert_eq!(world.read("cat notes.txt notes/todo.md"), "keep:notes-txt\nkeep:notes-todo\n");
     let saved = forced.stdout.trim_end().trim_end_matches('.').rsplit(' ').next().unwrap();
-    world.trash(TrashCommand::Undo { id: Some(saved.into()), force: false }).succeeds();
+    world.reach(&format!("undo {saved}")).succeeds();
     assert_eq!(world.read("cat notes.txt"), "newer\n");
 }
 
@@ -99,7 +99,7 @@ fn never_moves_a_branch_off_newer_commits() {
     assert_eq!(world.undo().status, 1);
     assert_eq!(world.read("git rev-parse HEAD"), newer);
     world.read("echo dirty >> docs/api.md");
-    let forced = world.undo_by_force().succeeds().stdout;
+    let forced = world.reach("undo --force").succeeds().stdout;
     assert_eq!(world.read("git log -1 --format=%s"), "unpushed\n");
     world.read(&format!(
         "reach undo {}",
@@ -110,14 +110,14 @@ fn never_moves_a_branch_off_newer_commits() {
 
 #[test]
 fn does_not_restore_through_a_new_symlink() {
-    [World::new(), World::without_git()].iter().for_each(stops_at_a_new_symlink);
+    World::of_each_kind().iter().for_each(stops_at_a_new_symlink);
 }
 
 fn stops_at_a_new_symlink(world: &World) {
     world.run("rm notes/todo.md").succeeds();
     world.read("mv notes old && ln -s ../Documents notes");
     assert_eq!(world.undo().status, 1);
-    world.undo_by_force().succeeds();
+    world.reach("undo --force").succeeds();
     assert_eq!(
         world.read("ls notes ~/Documents"),
         "/world/home/Documents:\nthesis.txt\n\nnotes:\ntodo.md\n"
@@ -136,7 +136,7 @@ fn a_trash_from_elsewhere_cannot_write_outside() {
             "mkdir -p .git/reach/1-1/1/files/world/home/project/.git && cd .git/reach/1-1 && echo 1 > format &&
              echo {path} > 1/items && touch 1/complete 1/files{path}"
         ));
-        assert_eq!(world.undo_by_force().status, 1, "{path}");
+        assert_eq!(world.reach("undo --force").status, 1, "{path}");
         world.read(&format!("test ! -e {path}"));
     }
 }
@@ -145,45 +145,39 @@ fn a_trash_from_elsewhere_cannot_write_outside() {
 fn undo_walks_back_and_takes_an_id() {
     let world = World::new();
     let before = world.state();
-    let first = world.run("rm .env").report().transaction;
+    let first = format!("undo {}", world.run("rm .env").report().transaction.unwrap());
     world.run("echo 1 > notes.txt").succeeds();
     world.run("echo 2 > notes.txt").succeeds();
-    world.trash(TrashCommand::Undo { id: first.clone(), force: false }).succeeds();
+    world.reach(&first).succeeds();
     assert_eq!(world.read("cat .env notes.txt"), "TOKEN=keep:dotenv\n2\n");
     world.undo().succeeds();
     world.undo().succeeds();
     assert_eq!(world.state(), before);
     assert!(world.undo().stderr.contains("nothing to undo"));
-    assert!(
-        world
-            .trash(TrashCommand::Undo { id: first, force: false })
-            .stderr
-            .contains("already undone")
-    );
-    assert_eq!(world.trash(TrashCommand::Show { id: "../objects".into() }).status, 1);
+    world.reach(&first).fails_with("already undone");
+    world.reach("trash show ../objects").fails_with("has no entry");
 }
 
 #[test]
 fn lists_shows_and_purges() {
     lists_shows_and_purges_in(&World::new(), "~/.local/state/reach");
-    lists_shows_and_purges_in(&World::without_git(), ".reach-trash");
+    lists_shows_and_purges_in(&World::uncovered(), ".reach-trash");
 }
 
 fn lists_shows_and_purges_in(world: &World, place: &str) {
-    assert_eq!(world.trash(TrashCommand::List).succeeds().stdout, "The trash is empty.\n");
+    assert_eq!(world.reach("trash list").succeeds().stdout, "The store has nothing that a command destroyed.\n");
+    world.run("touch first").succeeds();
     world.read("head -c 3000000 /dev/urandom > big");
     let outcome = world.run("rm big").succeeds();
     let id = outcome.report().transaction.unwrap();
     assert!(
-        outcome.stderr.lines().count() == 1
-            && outcome.stderr.contains("kept big")
-            && outcome.stderr.contains("trash purge")
+        outcome.stderr.lines().count() == 1 && outcome.stderr.contains(&format!("kept big (`reach undo {id}`)")), "{outcome:?}"
     );
-    let list = world.trash(TrashCommand::List).succeeds().stdout;
+    let list = world.reach("trash list").succeeds().stdout;
     assert!(list.contains(&id) && list.contains("M  kept") && list.contains("rm big"), "{list}");
     assert!(
         world
-            .trash(TrashCommand::Show { id })
+            .reach(&format!("trash show {id}"))
             .succeeds()
             .stdout
             .contains("  /world/home/project/big")
@@ -191,9 +185,9 @@ fn lists_shows_and_purges_in(world: &World, place: &str) {
     assert_eq!(world.read(&format!("stat -c %a {place}")), "700\n");
     world.read("mkdir -p locked/in && touch locked/in/f && chmod 555 locked/in");
     world.run("chmod u+w locked/in && rm -rf locked").succeeds();
-    assert!(world.trash(TrashCommand::Purge).succeeds().stdout.starts_with("Purged 2 "));
+    assert!(world.reach("trash purge").succeeds().stdout.starts_with("Purged 2 "));
     assert_eq!(world.read(&format!("find {place} -type f -size +9k")), "");
-    assert_eq!(world.trash(TrashCommand::List).succeeds().stdout, "The trash is empty.\n");
+    assert_eq!(world.reach("trash list").succeeds().stdout, "The store has nothing that a command destroyed.\n");
 }
 
 #[test]
@@ -202,7 +196,7 @@ fn a_line_that_changes_nothing_leaves_no_entry() {
     for line in [
         "sed -i s/absent/x/ notes.txt",
         "git checkout -- README.md",
-        "rm -rf build node_modules",
+        "rm -rf src/__pycache__ .pytest_cache",
         "rm -f absent",
     ] {
         let outcome = world.run(line).succeeds();
@@ -216,7 +210,7 @@ fn a_line_that_changes_nothing_leaves_no_entry() {
 }
 
 #[test]
-fn a_regenerable_name_is_data_unless_git_ignores_it() {
+fn a_folders_name_does_not_make_it_regenerable() {
     let world = World::new();
     world.read("git add -f build/main.o; mkdir venv; echo mine > venv/a; echo log > server.log");
     world.read("echo secret > venv/.env");
@@ -228,7 +222,7 @@ fn a_regenerable_name_is_data_unless_git_ignores_it() {
 
 #[test]
 fn refuses_an_unknown_trash_format() {
-    let world = World::without_git();
+    let world = World::uncovered();
     world.run("rm .env").succeeds();
     world.read("for format in .reach-trash/*/format; do echo 2 > $format; done");
     assert!(world.undo().stderr.contains("trash format 2"));
@@ -237,14 +231,15 @@ fn refuses_an_unknown_trash_format() {
 #[test]
 fn a_file_tool_gets_the_same_protection() {
     let world = World::new();
-    let write =
-        |path: &str| world.execute(&reach_guard::before_write(&world.armed(), Path::new(path)));
+    let around = |path: &str| reach_guard::around_write(&world.armed(), &Context::default(), "write", Path::new(path));
+    let write = |path: &str| world.execute(&around(path).before);
     write("/world/home/project/data/records.csv").refuses_with("BLOCK_OUTSIDE");
     write("/world/home/project/.git/config").refuses_with("BLOCK_GIT_DIR");
     assert_eq!(write("/world/home/new").succeeds().report().decision, Decision::Allow);
-    let id = write("/world/home/project/.env").succeeds().report().transaction.unwrap();
+    let edit = around("/world/home/project/.env");
+    assert!(world.execute(&edit.before).succeeds().report().transaction.is_some());
     world.read("echo edited > .env");
-    world.execute(&reach_guard::after_write(&world.armed(), &id)).succeeds();
+    world.execute(&edit.after).succeeds();
     world.undo().succeeds();
     assert_eq!(world.read("cat .env"), "TOKEN=keep:dotenv\n");
 }

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use reach_guard::history::{Extent, OnConflict, Request};
-use reach_guard::{Armed, Context, Plan, Policy, Report, TrashCommand};
+use reach_guard::{Armed, Context, Plan, Policy, Report};
 use reach_testkit::{Kit, PROJECT, SYSTEM};
 use tempfile::TempDir;
 
@@ -105,7 +104,19 @@ impl World {
         world
     }
 
-    /// The same, where the guard finds no git and so takes no checkpoints.
+    /// The same without a repository, and too large for its budget, so that only the rules keep things.
+    pub fn uncovered() -> Self {
+        let mut world = Self::new();
+        world.read("rm -rf .git; for n in $(seq 12); do head -c 99999 /dev/zero > build/$n; done");
+        world.context.budget_bytes = Some(1024);
+        world
+    }
+
+    pub fn of_each_kind() -> [Self; 3] {
+        [Self::new(), Self::without_git(), Self::uncovered()]
+    }
+
+    /// The same, on a machine without git.
     pub fn without_git() -> Self {
         let mut world = Self::new();
         world.read("rm -rf .git");
@@ -196,7 +207,7 @@ impl World {
     /// A shell command that runs `line` the way the shim does.
     pub fn guarded(&self, line: impl AsRef<[u8]>) -> String {
         let line = line.as_ref();
-        self.command(&match reach_guard::plan_in(&self.context, line, &self.cwd, &self.policy) {
+        self.command(&match reach_guard::plan(&self.context, line, &self.cwd, &self.policy) {
             Plan::Untouched => {
                 [self.shell.as_ref(), "-c".as_ref(), std::ffi::OsStr::from_bytes(line)]
                     .map(Into::into)
@@ -217,34 +228,32 @@ impl World {
         self.sh(&self.command(argv))
     }
 
-    pub fn trash(&self, command: TrashCommand) -> Outcome {
-        self.execute(&reach_guard::trash(&command, &self.policy))
+    pub fn reach(&self, arguments: &str) -> Outcome {
+        self.sh(&format!("reach {arguments}"))
     }
 
     pub fn undo(&self) -> Outcome {
-        self.trash(TrashCommand::Undo { id: None, force: false })
-    }
-
-    pub fn undo_by_force(&self) -> Outcome {
-        self.trash(TrashCommand::Undo { id: None, force: true })
-    }
-
-    pub fn ask(&self, request: Request) -> Outcome {
-        self.execute(&request.argv(&self.policy, &self.context))
+        self.reach("undo")
     }
 
     pub fn rewind(&self) -> Outcome {
-        self.rewind_to(None, OnConflict::ChangeNothing)
+        self.reach("rewind")
     }
 
-    pub fn rewind_to(&self, id: Option<&str>, conflicts: OnConflict) -> Outcome {
-        self.ask(Request::Rewind { id: id.map(Into::into), conflicts, extent: Extent::ForReal })
+    /// Runs `command`, and kills its process group just after the `limit`-th tool that changes a file.
+    pub fn killed_after(&self, limit: usize, command: &str) -> Outcome {
+        self.sh(&format!(
+            r#"[ -d /tmp/bin ] || {{ mkdir /tmp/bin && for tool in mkdir cp mv ln rm diff awk gzip chmod; do
+              printf '#!/bin/sh\n/bin/%s "$@"; s=$?; echo >>/tmp/count; [ $(wc -l </tmp/count) -lt $LIMIT ] || kill -9 0; exit $s' $tool >/tmp/bin/$tool
+            done; chmod +x /tmp/bin/*; }}
+            rm -f /tmp/count; LIMIT={limit} PATH=/tmp/bin:$PATH setsid -w {command}"#
+        ))
     }
 
     /// Lines from here on belong to a new turn of one launch. Returns its id.
     pub fn begin_turn(&mut self) -> String {
-        self.context.launch.get_or_insert_with(reach_guard::new_id);
-        self.context.turn.insert(reach_guard::new_id()).clone()
+        self.context.launch.get_or_insert_with(reach_history::new_id);
+        self.context.turn.insert(reach_history::new_id()).clone()
     }
 
     /// Asserts that `line` changes the workspace, and that a rewind puts it back exactly.
@@ -294,7 +303,7 @@ impl World {
         let script = self.save(script.as_bytes());
         let report = script.replace("/scripts", "/out");
         let at = |name: &str| self.root.path().join(name.trim_start_matches('/'));
-        let mut jail = self.kit.jail(if self.is_bare { &[] } else { &SYSTEM });
+        let mut jail = self.kit.jail(if self.is_bare { &["/lib", "/lib64", "/usr/lib"] } else { &SYSTEM });
         if self.is_bare {
             jail.arg("--ro-bind").arg(at("bin")).arg("/bin");
         }

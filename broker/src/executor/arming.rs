@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use reach_base::text::one_line;
-use reach_guard::checkpoint;
 use reach_guard::{Armed, Refusal, UNARMED};
 use reach_transport::{Cancel, Finished, Job, RunError, lock};
 use tracing::debug;
@@ -67,7 +66,7 @@ impl Executor {
         let mut printed = Vec::new();
         let ran = self.with_guard(|armed| {
             let captured =
-                self.machine.capture(&reporting(checkpoint::gaps(armed, &self.context())), None)?;
+                self.machine.capture(&reporting(reach_guard::gaps(armed, &self.context())), None)?;
             printed = captured.stdout;
             Ok(captured.finished)
         });
@@ -83,7 +82,7 @@ impl Executor {
     /// A failure here comes up again for the next line, which then says why.
     pub fn take_first_checkpoint(&self, cancel: &Cancel) {
         let _ = self.with_guard(|armed| {
-            let job = reporting(checkpoint::at_launch(armed, &self.context()));
+            let job = reporting(reach_guard::first_checkpoint(armed, &self.context()));
             Ok(self.machine.capture_until(&job, None, cancel)?.finished)
         });
     }

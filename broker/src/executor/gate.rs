@@ -90,8 +90,9 @@ impl Executor {
         let started = Instant::now();
         let (policy, mut context) = self.state().apply(self.policy.as_ref()?);
         (context.through, context.masked_line) = (self.functions.clone(), line.masked.clone());
+        context.turn = Some(line.turn.clone());
         context.enclosure = boundary.map(Boundary::enclosure);
-        let plan = reach_guard::plan_in(&context, &line.text, &job.cwd, &policy);
+        let plan = reach_guard::plan(&context, &line.text, &job.cwd, &policy);
         let name = match plan {
             Plan::Untouched => "untouched",
             Plan::Refuse(_) => "refused",

@@ -25,11 +25,12 @@ pub(super) struct Line {
     /// With placeholders in the place of secrets, if they are masked.
     pub masked: Option<Vec<u8>>,
     pub uses: Vec<Use>,
+    pub turn: String,
     pub argv: Result<Vec<OsString>, CannotRestore>,
 }
 
 impl Line {
-    pub fn new(command: &Command, facts: &Facts, masking: Option<&Masking>) -> Self {
+    pub fn new(command: &Command, facts: &Facts, masking: Option<&Masking>, turn: String) -> Self {
         let given = match *command {
             Command::Argv(argv) => shell::join_argv(argv),
             Command::Line(line) => line.to_vec(),
@@ -38,7 +39,7 @@ impl Line {
         let masked = vault.map(|vault| vault.mask_around_placeholders(&given));
         let uses = vault.map(|vault| vault.uses_in_line(&given)).unwrap_or_default();
         let text = match vault.map(|vault| vault.restore_in_line(&given, facts.shell_name())) {
-            Some(Err(error)) => return Self { text: given, masked, uses, argv: Err(error) },
+            Some(Err(error)) => return Self { text: given, masked, uses, turn, argv: Err(error) },
             Some(Ok(restored)) => restored,
             None => given.clone(),
         };
@@ -50,7 +51,7 @@ impl Line {
                 None => in_the_shell(facts, &text),
             },
         };
-        Self { text, masked, uses, argv: Ok(argv) }
+        Self { text, masked, uses, turn, argv: Ok(argv) }
     }
 
     pub fn shown(&self) -> &[u8] {
@@ -66,9 +67,9 @@ fn in_the_shell(facts: &Facts, line: &[u8]) -> Vec<OsString> {
 }
 
 pub(super) fn refusal(error: &CannotRestore) -> Outcome {
-    let code = "BLOCK_PLACEHOLDER".to_owned();
+    let code = "BLOCK_PLACEHOLDER";
     Outcome {
-        report: Some(Report { decision: Decision::Block, code: code.clone(), transaction: None }),
+        report: Some(Report::new(Decision::Block, code)),
         ..Outcome::new(REFUSED, format!("reach: {code}: the command did not run: {error}.\n"))
     }
 }

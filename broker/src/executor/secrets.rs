@@ -81,7 +81,7 @@ impl Executor {
         let (stdin, mut writer) = io::pipe()?;
         let null = || std::fs::File::create("/dev/null").map(Into::into);
         let streams = Streams { stdin: Some(stdin.into()), stdout: null()?, stderr: null()? };
-        let line = Line::new(&Command::Argv(&argv), &self.info().facts, None);
+        let line = Line::new(&Command::Argv(&argv), &self.info().facts, None, String::new());
         let job = Job::new(argv.to_vec(), "/");
         std::thread::scope(|scope| {
             scope.spawn(move || writer.write_all(content));

@@ -4,6 +4,7 @@
 //! which is the same command as far as it is known now. Edits never depend on a guess about a
 //! variable. Probes let a line be judged before any of it runs.
 
+mod aims;
 mod calls;
 mod confining;
 mod field;
@@ -47,6 +48,12 @@ pub struct Findings {
     pub discards_work: bool,
     /// Paths outside the workspace that the line may be about to create.
     pub paths_outside: Vec<PathBuf>,
+    /// The files that a `>>` adds to, as far as they are known.
+    pub appended_to: Vec<PathBuf>,
+    /// Whether it seems to change rows in a SQLite database.
+    pub changes_a_database: bool,
+    /// Whether it names a program that refuses a file with a second name.
+    pub has_compressor: bool,
     /// The programs that are known to act beyond the files.
     pub outside_effects: BTreeSet<String>,
     pub demands: Demands,
@@ -84,5 +91,6 @@ pub fn analyse_as(
     let mut findings = walked
         .map_err(|_| Refused::new(&reason::BLOCK_GUARD_FAILED, "reading the line"))?
         .map_err(|TooDeep| too_complex(format!("more than {MAX_NESTING} levels of nesting")))?;
+    findings.note_words(line);
     findings.refusal.take().map_or(Ok(findings), Err)
 }

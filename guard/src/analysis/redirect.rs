@@ -4,6 +4,7 @@
 use std::slice;
 
 use super::field::{Field, UNKNOWN};
+use super::scope::resolve;
 use super::walk::{Walked, Walker};
 use super::{Reach, proof};
 use crate::reason;
@@ -11,6 +12,7 @@ use crate::report::Refused;
 use crate::rewrite::{Edit, Insertion, Status};
 use crate::syntax::{Operator, Part, Piece, Redirect, Word};
 
+const MOST_APPENDS: usize = 16;
 const HARMLESS_TARGETS: [&str; 5] =
     ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/63"];
 
@@ -61,6 +63,14 @@ impl<'a> Walker<'a, '_> {
         self.note_redirection(&paths);
         if *operator == Operator::Append {
             self.note_paths_outside(&paths);
+            let known = paths.iter().filter(|path| path.is_known() && !path.has_wildcard());
+            let directory = self.scope.likely_directory();
+            let appended_to = &mut self.shared.findings.appended_to;
+            for path in known.filter_map(|path| Some(resolve(directory.as_ref()?, &path.bytes))) {
+                if appended_to.len() < MOST_APPENDS && !appended_to.contains(&path) {
+                    appended_to.push(path);
+                }
+            }
             return Ok(());
         }
         if !self.check_a_copy(redirect, status) {

@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use config::{InstallError, install, is_ours, uninstall};
-pub use verdict::{answer, answer_in, answer_within};
+pub use verdict::answer;
 
-use crate::{Context, Report};
+use crate::{Context, Policy, Report};
 
 /// The hosts' tools that run a command, and those that write a file.
 const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
@@ -20,7 +20,7 @@ const WRITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
 /// The time-out that [`install`] asks the host for. When it passes, the host runs the command.
 const HOST_TIMEOUT_SECONDS: u32 = 60;
 /// When the hook gives up and refuses. It is also short of the hosts' default time-outs.
-const DEADLINE: Duration = Duration::from_secs(20);
+pub const DEADLINE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Host {
@@ -41,11 +41,7 @@ pub struct Settings {
     pub dialect: Option<String>,
     /// Whether `AGENT_GUARD_DEBUG` is `1`.
     pub debug: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Surroundings {
+    pub deadline: Duration,
     /// The folder that the host was started in, if it says.
     pub project: Option<PathBuf>,
     pub context: Context,
@@ -59,5 +55,6 @@ pub struct Answer {
     pub stderr: String,
     pub report: Report,
     pub command: Option<String>,
-    pub workspace: Option<PathBuf>,
+    /// Its workspace is the one that the hook found.
+    pub policy: Option<Policy>,
 }

@@ -9,60 +9,38 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use super::{Answer, DEADLINE, Host, SHELL_TOOLS, Settings, Surroundings, WRITING_TOOLS};
+use super::{Answer, Host, SHELL_TOOLS, Settings, WRITING_TOOLS};
 use crate::analysis::{Reach, analyse};
 use crate::report::Refused;
 use crate::runtime;
-use crate::{Context, Policy, Refusal, Report, commands, reason};
+use crate::{Policy, Refusal, Report, commands, reason};
 
 /// A call of a tool, as the host describes it.
 struct Request {
     /// For a file tool, a harmless line that stands for it in the history.
     command: String,
     directory: PathBuf,
-    workspace: PathBuf,
+    policy: Policy,
 }
 
 /// Judges one PreToolUse payload. Whatever goes wrong, the answer is a refusal with exit code 2.
 pub fn answer(payload: &[u8], settings: &Settings) -> Answer {
-    answer_within(payload, settings, DEADLINE)
-}
-
-/// [`answer`] with another deadline.
-pub fn answer_within(payload: &[u8], settings: &Settings, deadline: Duration) -> Answer {
-    answer_by(payload, settings, &Surroundings::default(), deadline)
-}
-
-/// [`answer`], with what the host and the config add.
-pub fn answer_in(payload: &[u8], settings: &Settings, surroundings: &Surroundings) -> Answer {
-    answer_by(payload, settings, surroundings, DEADLINE)
-}
-
-fn answer_by(
-    payload: &[u8],
-    settings: &Settings,
-    surroundings: &Surroundings,
-    deadline: Duration,
-) -> Answer {
-    answer_with(payload, settings, surroundings, |request| {
-        judge(request, settings, &surroundings.context, deadline)
-    })
+    answer_with(payload, settings, |request| judge(request, settings))
 }
 
 fn answer_with(
     payload: &[u8],
     settings: &Settings,
-    surroundings: &Surroundings,
     judge: impl FnOnce(&Request) -> Result<(Report, String), Refusal>,
 ) -> Answer {
     let mut request = None;
     let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        request = read(payload, settings, surroundings)
-            .map_err(|it| it.explain(&surroundings.context))?;
+        request = read(payload, settings)
+            .map_err(|it| it.explain(&settings.context))?;
         request.as_ref().map_or(Ok((Report::harmless(), String::new())), judge)
     }));
     let verdict =
-        verdict.unwrap_or_else(|_| Err(Refusal::guard_failed("the hook", &surroundings.context)));
+        verdict.unwrap_or_else(|_| Err(Refusal::guard_failed("the hook", &settings.context)));
     let (exit_code, report, stdout, mut stderr) = match verdict {
         Ok((report, notice)) if report.transaction.is_some() => {
             (0, report, approval(settings.host, &notice), String::new())
@@ -75,15 +53,14 @@ fn answer_with(
     if settings.debug {
         stderr += &format!("{}\n", json!(report));
     }
-    let (command, workspace) = request.map(|request| (request.command, request.workspace)).unzip();
-    Answer { exit_code, stdout, stderr, report, command, workspace }
+    let (command, policy) = request.map(|request| (request.command, request.policy)).unzip();
+    Answer { exit_code, stdout, stderr, report, command, policy }
 }
 
 /// `None` stands for a tool that changes no file.
 fn read(
     payload: &[u8],
     settings: &Settings,
-    surroundings: &Surroundings,
 ) -> Result<Option<Request>, Refused> {
     if let Some(dialect) = settings.dialect.as_deref().filter(|&dialect| dialect != "posix") {
         return Err(Refused::new(
@@ -114,46 +91,42 @@ fn read(
         return Ok(None);
     };
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
-    let workspace = workspace_around(&cwd, surroundings);
+    let workspace = workspace_around(&cwd, settings);
     let directory = match &input["cwd"] {
         Value::Null => cwd,
         Value::String(own) => cwd.join(own),
         _ => return Err(bad("tool_input.cwd is not a string")),
     };
-    Ok(Some(Request { command, directory, workspace }))
+    let policy = Policy {
+        home: settings.home.clone(),
+        tmpdir: settings.tmpdir.clone(),
+        allow_paths: settings.allow_paths.iter().map(|path| workspace.join(path)).collect(),
+        allow_force_push: settings.allow_force_push,
+        expiry_days: settings.expiry_days,
+        workspace,
+    };
+    Ok(Some(Request { command, directory, policy }))
 }
 
 /// The project that the host names, so that a `cd` into a nested repository or out of the project
 /// does not move the boundary. Else the git root of `cwd`, or that directory.
-fn workspace_around(cwd: &Path, surroundings: &Surroundings) -> PathBuf {
-    let project = surroundings.project.as_ref().and_then(|project| project.canonicalize().ok());
+fn workspace_around(cwd: &Path, settings: &Settings) -> PathBuf {
+    let project = settings.project.as_ref().and_then(|project| project.canonicalize().ok());
     let start = project.as_deref().unwrap_or(cwd);
     start.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(start).into()
 }
 
 /// The report, and the line that says what was kept.
-fn judge(
-    request: &Request,
-    settings: &Settings,
-    context: &Context,
-    deadline: Duration,
-) -> Result<(Report, String), Refusal> {
-    let policy = Policy {
-        workspace: request.workspace.clone(),
-        home: settings.home.clone(),
-        tmpdir: settings.tmpdir.clone(),
-        allow_paths: settings.allow_paths.iter().map(|path| request.workspace.join(path)).collect(),
-        allow_force_push: settings.allow_force_push,
-        expiry_days: settings.expiry_days,
-    };
+fn judge(request: &Request, settings: &Settings) -> Result<(Report, String), Refusal> {
+    let (policy, context) = (&request.policy, &settings.context);
     let line = request.command.as_bytes();
-    let findings = analyse(line, &request.directory, &policy).map_err(|it| it.explain(context))?;
+    let findings = analyse(line, &request.directory, policy).map_err(|it| it.explain(context))?;
     if findings.reach == Reach::Reads && findings.probes.is_empty() {
         return Ok((Report::harmless(), String::new()));
     }
     let failed = |what: &str| Refusal::guard_failed(what, context);
-    let for_line = runtime::Settings::for_line(&policy, context, line, &findings);
-    let output = run(&commands::ahead("guard_hook", &for_line, &findings), deadline)
+    let for_line = runtime::Settings::for_line(policy, context, line, &findings);
+    let output = run(&commands::ahead("guard_hook", &for_line, &findings), settings.deadline)
         .map_err(|error| failed(&format!("/bin/sh: {error}")))?
         .ok_or_else(|| Refused::new(&reason::BLOCK_TIMEOUT, &request.command).explain(context))?;
     let message = String::from_utf8_lossy(&output.stderr).into_owned();
@@ -218,9 +191,12 @@ mod tests {
             expiry_days: 30,
             dialect: None,
             debug: false,
+            deadline: crate::hook::DEADLINE,
+            project: None,
+            context: crate::Context::default(),
         };
         let payload = br#"{"cwd": "/", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
-        let answer = answer_with(payload, &settings, &Surroundings::default(), |_| panic!("a bug"));
+        let answer = answer_with(payload, &settings, |_| panic!("a bug"));
         assert_eq!((answer.exit_code, &answer.stdout[..]), (2, ""));
         assert!(answer.stderr.contains("BLOCK_GUARD_FAILED"), "{answer:?}");
     }

@@ -1,6 +1,6 @@
 //! The tables as functions of the run-time script.
 
-use super::places::{OUTPUT, PRIVATE, STREAMS, SYSTEM, SYSTEM_PARENTS, TEMP};
+use super::places::{STREAMS, SYSTEM, SYSTEM_PARENTS, TEMP};
 use super::{GIT, Options, Rule, SHELLS, git, tools, wrappers};
 
 /// What [`dispatch`] gives for the shell that runs a line, and for the script.
@@ -16,10 +16,7 @@ pub(crate) fn dispatch() -> Dispatch {
     // The script is a program, and cannot stand in front of the shell's own commands.
     guarded.retain(|name| !["command", "builtin", "exec", "noglob"].contains(name));
     guarded.extend(SHELLS.iter().chain(&["git"]));
-    let outputs: Vec<_> = words(OUTPUT.certain).chain(words(OUTPUT.likely)).collect();
-    let in_output: Vec<_> = outputs.iter().map(|name| format!("*/{name}/*")).collect();
-    let shared =
-        predicate("reach_is_guarded", &guarded) + &predicate("reach_in_output", &in_output);
+    let shared = predicate("reach_is_guarded", &guarded);
 
     let mut system: Vec<_> = words(SYSTEM).map(|folder| format!("{folder}/*")).collect();
     system.extend(words(SYSTEM_PARENTS).map(|folder| format!("{folder}/")));
@@ -34,11 +31,8 @@ pub(crate) fn dispatch() -> Dispatch {
         predicate("is_system", &system),
         predicate("is_stream", &words(STREAMS).collect::<Vec<_>>()),
         format!(
-            "load_tables() {{ {} {} {} {} {}; }}\n",
+            "load_tables() {{ {} {}; }}\n",
             list("temp_folders", words(TEMP)),
-            list("private_names", words(PRIVATE)),
-            list("output_names", outputs),
-            list("certain_outputs", words(OUTPUT.certain)),
             list("tool_names", plain_names),
         ),
     ];

@@ -16,19 +16,3 @@ pub(super) const STREAMS: &str = "/dev/null /dev/zero /dev/full /dev/*random /de
 
 pub(crate) const DISKS: &str = "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* \
     /dev/disk* /dev/rdisk* /dev/mapper/* /dev/dm-*";
-
-/// Folders that programs fill, and can fill again. They count as such where git ignores them.
-pub(crate) const OUTPUT: Output = Output {
-    certain: "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .venv .next \
-        .nuxt .turbo .parcel-cache .gradle",
-    likely: "target build dist venv coverage htmlcov *.egg-info",
-};
-
-pub(crate) struct Output {
-    /// These count outside a repository too.
-    pub certain: &'static str,
-    pub likely: &'static str,
-}
-
-/// In HOME, no checkpoint holds or changes these: keys, caches, and the agents' own records.
-pub(super) const PRIVATE: &str = ".ssh .gnupg .cache .reach .kimi-code .claude";

@@ -48,7 +48,7 @@ guard_hook() {
   # Nothing tells the hook when the line has ended, so the next checkpoint closes its entry.
   start_checkpoint 0 "$roots" 2>/dev/null || [ "$kind" = removal ] || give_refusal "$(checkpoint_failure)" 'No part of the line ran.'
   passes run_probes look "$1" && { [ -z "$2" ] || { verdict="BLOCK_UNDETERMINED $2" && false; }; } && passes run_probes copy "$1" &&
-    pack_trash "$1" || { finish_checkpoint 0 2>/dev/null; give_refusal "$verdict" 'No part of the line ran.'; }
+    pack_trash "$1" || { finish_checkpoint 0 "$roots" 2>/dev/null; give_refusal "$verdict" 'No part of the line ran.'; }
   for item in $([ -z "$1" ] || foresee "$1"); do
     case $item in g*) outcomes="$outcomes${newline}git 1 -" ;; h*) outcomes="$outcomes${newline}lost 1 ${item#h}" ;; esac
   done
@@ -78,7 +78,7 @@ guard_check() {
   prepare
   stage=check
   find_roots
-  survey_coverage
+  survey_coverage "$roots"
   if ! { passes run_probes look "$1" && passes run_probes explain "$1"; }; then
     explain_refusal "$verdict" 'No part of the line would run.'
     exit 2
@@ -90,7 +90,7 @@ guard_check() {
   *"$newline"?*) echo 'RELOCATE_FILES: the line would run, after these are kept:' ;;
   *) if [ -z "$1$2" ]; then echo 'ALLOW_UNCHECKED: no rule applies to the line, so it would run. That does not make it harmless.'; else echo 'ALLOW_NOTHING_LOST: no rule finds anything to keep now.'; fi ;;
   esac
-  select_items '[cdehkrt]*' | sed "s|$newline_mark|\\\\n|g; s/^/  /"
+  select_items '[cehkrt]*' | sed "s|$newline_mark|\\\\n|g; s/^/  /"
   [ -z "$2" ] || printf 'Judged only when it runs, and refused by the hook: %s\n' "$2"
   ! is_within "$workspace" "$held" || echo 'A checkpoint would come first, so whatever the line does to the workspace can be undone.'
   [ -z "$gaps" ] || printf '%s' "$gaps"

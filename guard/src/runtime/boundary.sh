@@ -10,7 +10,7 @@ guard_confine() {
   if [ "$reach_width:${1-}:${2-}" = "git:/bin/sh:$0" ]; then
     shift 2
     [ "$1" != --late ] || shift
-    guard_judge moving-link "$@" || exit 2
+    guard_judge link "$@" || exit 2
   fi
   reach_start=$(prepare && choose_start "$@" 2>/dev/null </dev/null) || exit 125
   eval "$reach_start"' "$@"'

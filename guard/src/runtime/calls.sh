@@ -46,7 +46,7 @@ guard_command() {
     elif count_wrapper_arguments "$@"; then
       guard_wrapped "$@"
     else
-      guard_judge moving-link "$@" || exit 2
+      guard_judge link "$@" || exit 2
     fi
     ;;
   esac
@@ -164,7 +164,8 @@ guard_code() {
 
 # Starts an interpreter so that it asks before its inline script destroys a file.
 guard_interpreter() {
-  export REACH_GUARD_ENTRY="$0"
+  export REACH_GUARD_ENTRY="$0" REACH_GUARD_HELD="$reach_root"
+  [ -z "$reach_unheld$reach_is_late" ] || REACH_GUARD_HELD=''
   reach_program=$1 && shift
   case ${reach_program##*/} in
   node*) exec "$reach_program" --require "${0%/*}/watch.cjs" "$@" ;;

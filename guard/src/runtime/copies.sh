@@ -57,7 +57,7 @@ judge_move() {
   "$3" "$2"
   [ -n "$is_ours" ] && exists "$moved" || return 0
   locate "$2" && classify
-  if [ "$zone" = free ] || { exists "$path" && ! is_directory "$path"; } || is_regenerable "$path" || [ -n "$has_removal" ] || was_kept; then
+  if [ "$zone" = free ] || { exists "$path" && ! is_directory "$path"; } || [ -n "$has_removal" ] || was_kept; then
     letter=k
   elif is_held && path=$moved && ! is_held; then
     # Under its new name it would pass for something that the checkpoint holds.

@@ -1,11 +1,10 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
 # What can happen to a path. Judging prints one item for each thing that is at stake:
 #   /path   a file that will be unlinked          c/path  a file that will be written in place
-#   d/path  a tree that may be moved at once      r/path  a file that will be replaced by rename
-#   t/path  a tree that will be unlinked          k/path  anything else, to be copied
-#   e/path  an empty directory                    h/path  anything that the checkpoint holds
-#   g/path  a repository that will lose work      !       something was refused
-# A leading ? marks a name that is regenerable, provided that git ignores it.
+#   t/path  a tree that will be unlinked          r/path  a file that will be replaced by rename
+#   e/path  an empty directory                    k/path  anything else, to be copied
+#   g/path  a repository that will lose work      h/path  anything that the checkpoint holds
+#   !       something was refused
 
 # Ends the judging with a reason code and a subject. They go to descriptor 7, where any text counts
 # as a refusal, since a pipeline may hide the exit status.
@@ -44,9 +43,6 @@ check_contents() {
 emit() {
   local letter="$1"
   ! is_held || letter=h
-  if is_regenerable "$path"; then
-    if is_directory "$path" && [ -n "$(find "$path" -name .git -prune)" ]; then letter=$1; else letter="?$letter"; fi
-  fi
   [ -z "$privilege" ] || check_restorable
   encode "$path" && printf '%s%s\n' "$letter" "$encoded"
 }
@@ -62,9 +58,6 @@ removed() {
   locate "$1"
   if is_directory "$path/" && [ ! -L "$path" ]; then
     [ -n "$2" ] && needs_keeping || return 0
-    # After a move, a path that starts in the tree or ends in a link to it would lead into the trash.
-    case $base/ in "$path"/*) set -- "$1" t ;; esac
-    case /$1 in */. | */.. | */./ | */../ | *//) set -- "$1" t ;; */) [ ! -L "${1%/}" ] || set -- "$1" t ;; esac
     emit "$2"
   elif needs_keeping && exists "$path"; then
     case $1 in */) ;; *) emit '' ;; esac

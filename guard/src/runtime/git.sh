@@ -111,7 +111,7 @@ add_root() {
 }
 
 judge_erasure() {
-  ! is_repository_kept || refuse BLOCK_GIT_DIR "git $*"
+  ! is_repository_kept || refuse BLOCK_GIT_DIR "git$(printf ' %s' "$@")"
 }
 
 judge_worktree_removal() {

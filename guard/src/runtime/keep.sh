@@ -1,20 +1,16 @@
 # shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
-# Copies, links or moves into the trash what a command endangers and no checkpoint holds.
+# Copies or links into the annex what a command endangers and no checkpoint holds.
 
 # Judges a command and keeps what it is about to destroy, as far as $intent goes:
-#   look         only refuse           explain  print the items      copy  keep copies
-#   link         hard links will do    moving-link  and a tree may be moved
+#   look  only refuse    explain  print the items    copy  keep copies    link  hard links will do
 assess() {
   local needed
   for needed in cp du grep mkdir mv sed tr xargs; do
     command -v "$needed" >/dev/null || refuse BLOCK_GUARD_FAILED "$needed is not installed"
   done
-  items=$(judge "$@" && echo "$intent") || exit
-  intent=${items##*"$newline"}
-  case $items in *"$newline"*) items=${items%"$newline"*} ;; *) return 0 ;; esac
+  items=$(judge "$@") || exit
   case $intent:$newline$items$newline in look:* | *"$newline!$newline"*) return 0 ;; esac
   [ "$intent" = explain ] || items=$(without_held)
-  case $newline$items in *"$newline"\?*) items=$(without_regenerable) || exit ;; esac
   [ -n "$items" ] || return 0
   if [ "$intent" = explain ]; then
     # shellcheck disable=SC2046
@@ -31,27 +27,8 @@ assess() {
 without_held() {
   local item
   for item in $items; do
-    case ${item#\?} in [gh]*) ;; *) printf '%s\n' "$item" ;; esac
+    case $item in [gh]*) ;; *) printf '%s\n' "$item" ;; esac
   done
-}
-
-# Git is asked about the regenerable name itself: an ignored file in a tracked build/ is data.
-without_regenerable() {
-  local item outputs
-  outputs=$(for item in $(select_items '?[a-z]*'); do find_output "$item" && printf '%s\n' "$path"; done)
-  path=${outputs%%"$newline"*}
-  # shellcheck disable=SC2046
-  set -- $(printf '%s\n' "$outputs" | to_nul | git -C "${path%/*}/" check-ignore -z --stdin | from_nul)
-  for item in $items; do
-    case $item in \?*) if find_output "/${item#*/}" && [ "$path" = "${1-}" ]; then shift && continue; fi ;; esac
-    printf '%s\n' "${item#\?}"
-  done
-}
-
-# Sets $path to $1 up to its last regenerable name.
-find_output() {
-  path=$1 area=''
-  until [ -z "$path" ] || is_regenerable "/${path##*/}"; do path=${path%/*}; done
 }
 
 # The paths of the items whose kind matches the regular expression $1.
@@ -59,22 +36,21 @@ select_items() {
   printf '%s\n' "$items" | sed -n "s|^$1/|/|p" || refuse BLOCK_GUARD_FAILED sed
 }
 
-# The list is written first, and moves come last, so that a failure or a kill loses nothing.
+# The list is written first, and `complete` last, so that a failure or a kill loses nothing.
 # shellcheck disable=SC2086
 keep() {
-  local item copies='' links='' moves='' empties=''
+  local item copies='' links='' empties=''
   for item in $items; do
     case $intent:$item in
     *:e*) empties=$empties$newline${item#e} ;;
     copy:* | *:[ck]*) copies=$copies$newline/${item#*/} ;;
-    moving-link:d*) moves=$moves$newline${item#d} ;;
     *) links=$links$newline/${item#*/} ;;
     esac
   done
   check_size $copies
   replace_all "$items" "$newline_mark" //n && item=$encoded step=''
   if ! { open_step && printf '%s\n' "$item" >"$step/items" && by_parent keep_empty $empties && by_parent keep_copies $copies &&
-    by_parent keep_links $links && by_parent keep_moved $moves && true >"$step/complete"; }; then
+    by_parent keep_links $links && true >"$step/complete"; }; then
     abandon_step BLOCK_BACKUP_FAILED
   fi
   case $items in *"$newline"*) ;; c*) item=$entry/kept${items#c} && { [ -d "${item%/*}" ] || mkdir -p "${item%/*}"; } && true >"$item" ;; esac
@@ -83,7 +59,7 @@ keep() {
 
 abandon_step() {
   local first="${items%%"$newline"*}" code="$1"
-  [ "$code" != BLOCK_BACKUP_FAILED ] || ! is_disk_full "${trash%/*}" "$copied" || code=BLOCK_BACKUP_FAILED:full
+  [ "$code" != BLOCK_BACKUP_FAILED ] || ! is_disk_full "${annex%/*}" "$copied" || code=BLOCK_BACKUP_FAILED:full
   discard_step
   refuse "$code" "/${first#*/}"
 }
@@ -104,7 +80,7 @@ check_size() {
   [ $((copied += ${size:-0})) -le 1048576 ] || abandon_step ASK_TOO_LARGE
 }
 
-# Calls $1 with the place in the trash and each run of paths in one directory.
+# Calls $1 with the place in the annex and each run of paths in one directory.
 by_parent() {
   local keeper="$1" member group='' parent='' count=0
   shift
@@ -147,7 +123,7 @@ keep_links() {
     encode "$item"
     if is_directory "$into/${item##*/}"; then
       # Part of this tree is in the step already, so the rest gets a step of its own.
-      (items=t$encoded has_moved='' && keep) || return
+      (items=t$encoded && keep) || return
     else
       check_size "$encoded" && keep_copies "$into" "$item" || return
     fi
@@ -159,15 +135,4 @@ is_overlapping() {
   shift
   for item; do ! is_directory "$into/${item##*/}" || return 0; done
   return 1
-}
-
-# Renames trees into the trash, and leaves an empty directory for the real rm to remove.
-keep_moved() {
-  local into="$1" item
-  [ "$({ stat -c %d "$@" || stat -f %d "$@"; } | uniq | wc -l)" -eq 1 ] && ! is_overlapping "$@" || { keep_links "$@"; return; }
-  shift && has_moved=1
-  mv "$@" "$into/" && mkdir "$@" && return
-  for item; do
-    if [ ! -e "$item" ]; then mkdir "$item" || :; elif [ ! -e "$into/${item##*/}" ]; then keep_links "$into" "$item" || return; fi
-  done
 }

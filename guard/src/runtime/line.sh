@@ -46,7 +46,7 @@ begin_line() {
 
 refuse_line() {
   rm -f "$folder/$id"
-  finish_checkpoint "$$" 2>/dev/null
+  finish_checkpoint "$$" "$roots" 2>/dev/null
   confirm_own_paths
   give_refusal "$verdict" 'No part of the line ran.'
 }
@@ -61,7 +61,7 @@ write_entry() {
   printf ' reach_root=%s' "$quoted"
   quote "$unheld" && printf ' reach_unheld=%s\n' "$quoted"
   printf 'case $0 in %s) ;; *) . %s && return ;; esac\n%sguard_state() { ' "$folder/$id" "$folder/quick.sh" "$1"
-  for name in state_root store held unheld; do eval "quote \"\$$name\"" && printf '%s=%s; ' "$name" "$quoted"; done
+  for name in state_root store annex held unheld; do eval "quote \"\$$name\"" && printf '%s=%s; ' "$name" "$quoted"; done
   quote "$reach_script"
   printf '[ -z "$reach_is_late" ] && [ -e "$0.pid" ] || held=; }\nreach_is_late=\n. %s\nguard_call "$@"\n' "$quoted"
 }
@@ -79,7 +79,7 @@ end_line() {
     if [ -e "$entry/privileged" ] && [ -z "$is_sheltered" ]; then sudo -n /bin/sh "$folder/$id" --seal; else seal; fi >/dev/null 2>&1
   fi
   [ ! -f "$folder/$id.gaps" ] || { news=$(cat "$folder/$id.gaps") && rm -f "$folder/$id.gaps"; }
-  finish_checkpoint "$$" 2>/dev/null || news='the checkpoint after this line failed; the next one will record what it changed'
+  end_checkpoint "$$" || news='the checkpoint after this line failed; the next one will record what it changed'
   [ -z "$has_calls" ] || [ -n "$has_background" ] || rm -f "$folder/$id" "$folder/$id.pid"
   [ ! -d "$folder/$id.bin" ] || rm -r "$folder/$id.bin"
   notice "$news" >&2
@@ -113,13 +113,14 @@ notice() {
     unheld) if [ -n "$lost" ]; then lost="${lost% and more} and more"; elif [ ! -d "$entry" ]; then lost=$(printable "${name#"$workspace"/}"); fi ;;
     pushed) code=SNAPSHOT_GIT said="kept the commit that the push replaced; \`$(printable "$name")\` puts it back" ;;
     git) has_git=1 is_worth_saying=1 ;;
+    deferred) code=ALLOW_UNCHECKED ;;
     *) first=${first:-${name#"$workspace"/}} total=$((total + count)) && [ "$loss" = grown ] || is_worth_saying=1 ;;
     esac
   done
   [ "$total" -eq 0 ] || has_git=$has_git$discards_work
   case ${has_git:+1}:$total in
   1:*) code=SNAPSHOT_GIT kept='the work that git discarded' ;;
-  :0) outcomes='' ;;
+  :0) [ "$code" = ALLOW_UNCHECKED ] || [ -n "$lost" ] || outcomes='' ;;
   :1) code=RELOCATE_FILES kept=$first ;;
   *) code=RELOCATE_FILES kept="$first and more" ;;
   esac
@@ -146,7 +147,7 @@ begin_change() {
   start_checkpoint "$process" "$roots" 2>/dev/null || give_refusal "$(checkpoint_failure)" "$spared"
   intent=copy
   passes assess "$@" && return
-  finish_checkpoint "$process" 2>/dev/null
+  finish_checkpoint "$process" "$roots" 2>/dev/null
   give_refusal "$verdict" "$spared"
 }
 
@@ -172,9 +173,9 @@ guard_write() {
 guard_written() {
   prepare
   case $4 in '' | *[!0-9a-f-]*) return 0 ;; esac
-  id=$4 entry=$trash/$4
+  id=$4 entry=$annex/$4
   confirm_own_paths
   [ ! -d "$entry" ] || seal
-  finish_checkpoint "${5:-0}"
+  end_checkpoint "${5:-0}"
   return 0
 } >/dev/null 2>&1

@@ -1,7 +1,7 @@
 //! The run-time script, and the ways to start it.
 //!
-//! The `.sh` files here and in `checkpoint/` and `history/` hold only functions, and are joined
-//! into one script. It runs in dash, bash and busybox alike.
+//! The `.sh` files here hold only functions, and are joined with the history's recorder into one
+//! script. It runs in dash, bash and busybox alike.
 
 mod settings;
 #[cfg(test)]
@@ -12,16 +12,19 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 pub use settings::{Settings, list};
 
-use crate::{Armed, checkpoint, history, quote, reason, rules};
+use reach_history::recorder;
+
+use crate::{Armed, quote, reason, rules};
 
 /// Linux refuses an argument or a variable of 128 KiB.
 pub const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
 
-const JUDGING: [&str; 18] = [
+const JUDGING: [&str; 19] = [
     SHELTER,
     include_str!("paths.sh"),
     include_str!("zones.sh"),
     include_str!("own.sh"),
+    include_str!("roots.sh"),
     include_str!("effects.sh"),
     include_str!("options.sh"),
     include_str!("tools.sh"),
@@ -40,6 +43,7 @@ const JUDGING: [&str; 18] = [
 const QUICK: &str = include_str!("quick.sh");
 const START: &str = include_str!("start.sh");
 const BOUNDARY: &str = include_str!("boundary.sh");
+/// Defines `withdraw`, for the short scripts that put the installed one in place.
 pub const SHELTER: &str = include_str!("shelter.sh");
 pub const FOLDER: &str = concat!(include_str!("shelter.sh"), include_str!("folder.sh"));
 /// What makes an interpreter report the files that an inline script destroys, by file name.
@@ -49,9 +53,6 @@ pub const WATCHERS: [(&str, &str); 3] = [
     ("ReachGuard.pm", include_str!("watch.pm")),
 ];
 
-/// An awk program that the script runs by its name, and the files that make it up.
-pub type Program = (&'static str, &'static [&'static str]);
-
 /// Compacted shell or awk text, after which more may follow.
 pub fn piece(script: &str) -> String {
     reach_base::shell::compact(script) + "\n"
@@ -59,7 +60,7 @@ pub fn piece(script: &str) -> String {
 
 /// The script that [`crate::arm`] installs.
 pub fn guard() -> String {
-    functions() + &piece(BOUNDARY) + &programs(checkpoint::PROGRAMS.iter())
+    functions() + &piece(BOUNDARY) + &recorder::script()
 }
 
 /// What a line's own shell loads.
@@ -77,15 +78,7 @@ fn functions() -> String {
             rules::TELLTALES.replace(' ', "|"),
         ),
     ];
-    generated.concat() + &piece(&JUDGING.concat()) + &piece(&checkpoint::FUNCTIONS.concat())
-}
-
-/// Defines `program_text`, which sets `$value` to the program of a name.
-fn programs<'a>(programs: impl Iterator<Item = &'a Program>) -> String {
-    let arm = |(name, files): &Program| {
-        format!("{name}) value={} ;;\n", quote::text(&piece(&files.concat())))
-    };
-    format!("program_text() {{ case $1 in\n{}esac; }}\n", programs.map(arm).collect::<String>())
+    generated.concat() + &piece(&JUDGING.concat())
 }
 
 fn shell(code: &[u8], arguments: &[&[u8]]) -> Vec<OsString> {
@@ -151,16 +144,6 @@ pub fn standalone(settings: &Settings, function: &str, arguments: &[&[u8]]) -> V
     let call = format!("{function} \"$@\"");
     let code = [guard().as_bytes(), &settings.script(b""), call.as_bytes()].concat();
     unlisted(&with_arguments(&code, arguments))
-}
-
-/// Calls one of the operator's commands. `$reach_program` lets a part of it run again under sudo.
-pub fn for_operator(settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
-    let shared = functions() + &piece(&history::FUNCTIONS.concat());
-    let program = [shared.as_bytes(), &settings.script(b""), b"\"$@\""].concat();
-    let awk = programs(checkpoint::PROGRAMS.iter().chain(history::PROGRAMS));
-    let code =
-        [awk.as_bytes(), b"reach_program=", &quote::word(&program), b"\neval \"$reach_program\""];
-    unlisted(&with_arguments(&code.concat(), &[&[&b"with_timeline"[..]], arguments].concat()))
 }
 
 /// Runs a function of `folder.sh`.

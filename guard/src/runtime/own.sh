@@ -6,7 +6,10 @@ read_own_paths() {
   local record
   own_paths=''
   [ -n "$launch" ] && [ -f "$store/own/$launch" ] || return 0
-  while IFS= read -r record; do own_paths=$own_paths$newline${record#*"$sep"}; done <"$store/own/$launch"
+  while IFS= read -r record; do
+    own_paths=$own_paths$newline${record#*"$sep"}
+    [ "${record%%"$sep"*}" != "$id" ] || made_here=$made_here$newline${record#*"$sep"}
+  done <"$store/own/$launch"
 }
 
 # The operand $1 is about to be made, with the directories that lead to it, if it is not there.
@@ -33,8 +36,4 @@ confirm_own_paths() {
     if exists "${record#*"$sep"}" || [ -e "$folder/${record%%"$sep"*}.pid" ]; then confirmed=$confirmed$record$newline; else has_gaps=1; fi
   done <"$store/own/$launch"
   [ -z "$has_gaps" ] || printf '%s' "$confirmed" >"$store/own/$launch"
-}
-
-was_made_by_this_line() {
-  [ -n "$own_paths" ] && grep -Fqx -e "$id$sep$1" "$store/own/$launch"
 }

@@ -1,23 +1,5 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
-# Where a path leads, and how it is written in a list.
-
-# Sets $physical for the absolute directory $1. What does not exist is taken as written.
-physical() {
-  local reachable="$1" missing='' component
-  is_hidden=''
-  until cd -P -- "$reachable/" 2>/dev/null; do
-    case $reachable in */*) ;; *) break ;; esac
-    [ ! -d "$reachable" ] || is_hidden=1
-    missing=/${reachable##*/}$missing reachable=${reachable%/*}
-  done
-  physical=${PWD%/}
-  case $physical in //* | /) physical=${physical#/} ;; esac
-  while [ -n "$missing" ]; do
-    missing=${missing#/} && component=${missing%%/*} && missing=${missing#"$component"}
-    case $component in '' | .) ;; ..) physical=${physical%/*} ;; *) physical=$physical/$component ;; esac
-  done
-  cd -P -- "$base/" 2>/dev/null || :
-}
+# Where an operand leads.
 
 absolute() {
   case $1 in /*) path=$1 ;; *) path=$base/$1 ;; esac
@@ -48,43 +30,12 @@ follow() {
   return 1
 }
 
-# Sets $encoded to $1 with each $2 replaced by $3.
-replace_all() {
-  encoded=''
-  while :; do
-    case $1 in *"$2"*) encoded=$encoded${1%%"$2"*}$3 && set -- "${1#*"$2"}" "$2" "$3" ;; *) break ;; esac
-  done
-  encoded=$encoded$1
-}
-
-# In a list, a newline in a name is the byte $newline_mark.
-encode() {
-  replace_all "$1" "$newline" "$newline_mark"
-}
-
-decode() {
-  replace_all "$1" "$newline_mark" "$newline" && decoded=$encoded
-}
-
-# Turns NUL-terminated names into a list, and back.
-from_nul() { tr '\n\000' '\036\n'; }
+# Turns a list into NUL-terminated names.
 to_nul() { tr '\036\n' '\n\000'; }
 
 # Sets $quoted to $1 as one shell word.
 quote() {
   case $1 in '' | *[!A-Za-z0-9/._@%+,-]*) replace_all "$1" "'" "'\\''" && quoted="'$encoded'" ;; *) quoted=$1 ;; esac
-}
-
-exists() { [ -e "$1" ] || [ -L "$1" ]; }
-is_directory() { [ -d "$1" ] && [ ! -L "$1" ]; }
-
-# Whether the path $1 is, or lies in, one of the list $2.
-is_within() {
-  local place
-  for place in $2; do
-    case $1/ in "${place%/}"/*) return 0 ;; esac
-  done
-  return 1
 }
 
 # Calls $1 with $2, $3 and each name in the directory $2.
@@ -101,7 +52,3 @@ is_empty() {
   set +f && set -- "$1"/* "$1"/.[!.]* "$1"/..?* && set -f
   [ $# -eq 3 ] && ! exists "$1" && ! exists "$2" && ! exists "$3"
 }
-
-remove_tree() {
-  rm -rf "$@" || { find "$@" -type d -exec chmod u+rwx {} \; && rm -rf "$@"; } || sudo -n rm -rf "$@"
-} 2>/dev/null

@@ -45,10 +45,9 @@ keep_remote_tip() {
   commit=$(same_git rev-parse -q --verify "$1^{commit}") || refuse BLOCK_FORCE_PUSH "git push, since the remote's commit $1 is not here to be kept"
   find_commands_repository
   [ "$intent" != look ] && [ "$intent" != explain ] || return 0
-  repository_root=${tree_root:-$repository}
   quote "$2" && set -- "$1" "$quoted" "$3" && quote "$3"
-  open_step && own_git update-ref "refs/reach/$id/$commit" "$commit" && printf '%s\n' "$repository_root" >"$step/repository" &&
+  open_step && same_git -c core.hooksPath=/dev/null update-ref "refs/reach/$id/$commit" "$commit" && printf '%s\n' "${tree_root:-$repository}" >"$step/repository" &&
     printf 'git push --force-with-lease %s %s:%s\n' "$quoted" "$commit" "$2" >"$step/pushed" &&
-    printf 'g%s\n' "$repository_root" >"$step/items" && true >"$step/complete" && return
+    printf 'g%s\n' "${tree_root:-$repository}" >"$step/items" && true >"$step/complete" && return
   refuse BLOCK_BACKUP_FAILED "the commit $1"
 }

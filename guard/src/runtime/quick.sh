@@ -8,8 +8,6 @@ reach_holds() {
   set -- "${1%/}"
   case $1/ in */../* | */./* | *//* | */.git/* | */.reach-trash/*) return 1 ;; "${reach_root:-//}"/?*) ;; *) return 1 ;; esac
   case $reach_unheld in *"$1"*) return 1 ;; esac
-  # Regenerable output may hide a repository.
-  if [ -d "$1" ] && reach_in_output "${1#"$reach_root"}/"; then return 1; fi
   while [ "$1" != "$reach_root" ]; do
     [ ! -L "$1" ] || return 1
     set -- "${1%/*}"

@@ -14,11 +14,6 @@ stop_line() {
   exit 2
 }
 
-is_alive() {
-  case $1 in '' | 0 | *[!0-9]*) return 1 ;; esac
-  kill -0 "$1" 2>/dev/null || [ -d "/proc/$1" ]
-}
-
 # Ends the processes that wait for this one, up to the line's shell $1 or to its background job. The
 # outermost goes first, so that none of them sees another end and runs on.
 stop_callers() {
@@ -85,9 +80,10 @@ give_refusal() {
   exit 2
 }
 
-# $outcomes and the transaction say whether there is something to undo.
+# $outcomes and the transaction say whether there is something to undo. A + asks reach to tidy the store.
 report() {
   if [ -d "$entry" ] || [ -n "$outcomes" ]; then set -- "$1 $id"; fi
+  ! is_tidying_due || set -- "$1+"
   if [ -s "$folder/$id.unconfined" ]; then set -- "$1;$(sort -u "$folder/$id.unconfined" | tr '\n' ' ')" && rm -f "$folder/$id.unconfined"; fi
   printf '%s%s\n' "$prefix" "$1" >&9
 }

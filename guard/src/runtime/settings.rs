@@ -2,13 +2,12 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
+
+use reach_history::{Header, Kind, new_id};
 
 use crate::analysis::{Findings, Reach};
-use crate::{Context, Policy, new_id, quote};
+use crate::{Context, Policy, quote};
 
-/// How much of a line the history remembers.
-const SUMMARY_BYTES: usize = 200;
 const NEWLINE_MARK: u8 = 0x1e;
 
 pub struct Settings<'a> {
@@ -16,7 +15,7 @@ pub struct Settings<'a> {
     pub(super) context: &'a Context,
     line: &'a [u8],
     pub id: String,
-    /// What the journal calls the entry.
+    /// `reading`, `removal`, `line`, or `write` for a file tool.
     pub kind: &'static str,
     findings: Option<&'a Findings>,
 }
@@ -51,27 +50,27 @@ impl<'a> Settings<'a> {
         let Self { policy, context, id, .. } = self;
         let flag = |is_set: bool| if is_set { &b"1"[..] } else { b"" };
         let found = |test: fn(&Findings) -> bool| flag(self.findings.is_some_and(test));
-        let effects = self.findings.iter().flat_map(|findings| &findings.outside_effects);
-        let effects = effects.cloned().collect::<Vec<_>>().join(", ");
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let budget = context.budget_bytes.map(|bytes| (bytes / 1024).max(1).to_string());
+        let header = self.header();
+        let names_a_database = self.findings.is_some_and(|findings| findings.changes_a_database);
+        // Only a checkpoint that is waited for can give a notice of what was destroyed.
+        let needs_a_notice = !context.is_briefed && self.findings.is_some_and(Findings::removes);
+        let budget = context.retention(policy).budget_kib.map(|kib| kib.to_string());
         let is_split = self.findings.is_some_and(|findings| findings.is_split);
         let mut enclosure = context.enclosure.clone().unwrap_or_default();
         if self.findings.is_some_and(|findings| findings.demands.runs_git) && !is_split {
             enclosure.writable.extend(enclosure.withheld_repository.take());
         }
         let is_sheltered = context.sheltered_script.is_some() && !is_split;
-        let values: [(&str, &[u8]); 31] = [
+        let values: [(&str, &[u8]); 32] = [
             ("folder", folder),
             ("id", id.as_bytes()),
-            ("summary", &summary(self.context.masked_line.as_deref().unwrap_or(self.line))),
+            ("header", &header.to_text().into_bytes()),
             ("workspace", policy.workspace.as_os_str().as_bytes()),
             ("home", policy.home.as_os_str().as_bytes()),
             ("tmpdir", &list(policy.tmpdir.as_slice())),
             ("allow_paths", &list(&policy.allow_paths)),
             ("granted", &list(&context.granted)),
             ("allow_force_push", flag(policy.allow_force_push)),
-            ("expiry_days", &policy.expiry_days.to_string().into_bytes()),
             ("budget_kib", &budget.unwrap_or_default().into_bytes()),
             ("has_background", found(|findings| findings.has_background)),
             ("has_bare_wildcard", found(|findings| findings.has_bare_wildcard)),
@@ -80,7 +79,7 @@ impl<'a> Settings<'a> {
             ("launch", context.launch.as_deref().unwrap_or_default().as_bytes()),
             ("turn", context.turn.as_ref().unwrap_or(id).as_bytes()),
             ("kind", self.kind.as_bytes()),
-            ("effects", effects.as_bytes()),
+            ("effects", &header.effects.join(", ").into_bytes()),
             ("operator_command", context.operator_command.as_bytes()),
             ("can_allow", flag(context.can_allow)),
             ("is_sheltered", flag(is_sheltered)),
@@ -90,14 +89,33 @@ impl<'a> Settings<'a> {
             ("provided", &list(&enclosure.provided)),
             ("for_installers", &list(&enclosure.for_installers)),
             ("has_exceptions", flag(enclosure.has_exceptions)),
-            ("now", &now.to_string().into_bytes()),
-            ("sep", b"\x1f"),
-            ("newline_mark", &[NEWLINE_MARK]),
+            ("may_defer", flag(context.can_allow && !needs_a_notice)),
+            ("has_compressor", found(|findings| findings.has_compressor)),
+            ("names_a_database", &if names_a_database { header.aims.join("/").into_bytes() } else { Vec::new() }),
+            ("switches_the_work_tree", found(|findings| findings.demands.switches_the_work_tree || findings.discards_work)),
+            ("appended_to", &list(self.findings.map_or(&[], |findings| &findings.appended_to))),
         ];
         let assignments =
             values.map(|(name, value)| [name.as_bytes(), b"=", &quote::word(value)].concat());
         let body = assignments.join(&b' ');
-        [b"guard_settings() { ", &body[..], b" newline=$reach_newline; }\n"].concat()
+        [b"guard_settings() { ", &body[..], b"; }\n"].concat()
+    }
+
+    fn header(&self) -> Header {
+        let Self { policy, context, id, findings, .. } = self;
+        let command = String::from_utf8_lossy(context.masked_line.as_deref().unwrap_or(self.line));
+        let of_a_file_tool = || command.rsplit(['/', ' ']).take(1).map(str::to_owned).collect();
+        Header {
+            id: id.clone(),
+            launch: context.launch.clone().unwrap_or_default(),
+            turn: context.turn.as_ref().unwrap_or(id).clone(),
+            kind: if self.kind == "write" { Kind::Write } else { Kind::Command },
+            operator: context.operator.clone(),
+            retention: Some(context.retention(policy)),
+            effects: findings.iter().flat_map(|it| it.outside_effects.clone()).collect(),
+            aims: findings.map_or_else(of_a_file_tool, |findings| findings.aims(&command)),
+            command: command.into_owned(),
+        }
     }
 }
 
@@ -112,10 +130,4 @@ fn encoded_list(paths: &[PathBuf]) -> Vec<u8> {
     let encode = |&byte: &u8| if byte == b'\n' { NEWLINE_MARK } else { byte };
     let encoded = |path: &PathBuf| path.as_os_str().as_bytes().iter().map(encode).collect();
     paths.iter().map(encoded).collect::<Vec<Vec<u8>>>().join(&b'\n')
-}
-
-/// The start of a line, without the control characters that separate records and their fields.
-fn summary(line: &[u8]) -> Vec<u8> {
-    let start = String::from_utf8_lossy(&line[..line.len().min(SUMMARY_BYTES)]);
-    start.replace(char::is_control, " ").into_bytes()
 }

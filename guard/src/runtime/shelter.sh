@@ -1,11 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC3013,SC3043
 # What the installed script shares with the short ones that put it in place and remove it.
 
-# Sets $value to the folder of all stores, for the home $1.
-state_folder() {
-  case ${XDG_STATE_HOME-} in /*) value=$XDG_STATE_HOME/reach ;; *) value=$1/.local/state/reach ;; esac
-}
-
 # Removes what `provide` has noted in the armed folder $1 and no command has used, or only the path $2.
 withdraw() {
   local made

@@ -3,15 +3,12 @@ use std::collections::BTreeSet;
 use super::*;
 
 fn all_functions() -> String {
-    piece(&[&JUDGING[..], &[BOUNDARY], checkpoint::FUNCTIONS, history::FUNCTIONS].concat().concat())
+    piece(&[&JUDGING[..], &[BOUNDARY]].concat().concat()) + &recorder::functions()
 }
 
 #[test]
 fn what_is_passed_in_one_argument_fits() {
     assert!(crate::arm("name").iter().all(|word| word.len() <= MAX_ARGUMENT_BYTES));
-    assert!(
-        functions().len() + piece(&history::FUNCTIONS.concat()).len() < MAX_ARGUMENT_BYTES - 8192
-    );
 }
 
 #[test]
@@ -56,7 +53,7 @@ fn assigned(line: &str) -> Vec<&str> {
 
 #[test]
 fn a_variable_is_local_or_declared() {
-    let declared = piece(include_str!("variables.txt"));
+    let declared = piece(&[include_str!("variables.txt"), recorder::VARIABLES].concat());
     let names_of = |line| {
         let line: &str = line;
         line.split("  ").next().unwrap_or_default().split(' ')

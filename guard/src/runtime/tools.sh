@@ -24,8 +24,6 @@ judge_wrapper() {
     case ${1-} in -*c) judge_text "${2-}" ;; esac
   elif count_wrapper_arguments "$tool" "$@"; then
     case $tool in sudo | doas) privilege=sudo ;; *xargs | parallel) refuse BLOCK_UNDETERMINED "$tool" ;; esac
-    # The wrapper may fail, so nothing can be moved ahead of it.
-    intent=${intent#moving-}
     shift "$reach_count"
     [ $# -eq 0 ] || judge "$@"
   fi
@@ -41,8 +39,7 @@ judge_text() {
 
 judge_removal() {
   local tree=''
-  # With other options rm may list the tree, ask about it or fail, so the tree has to be there.
-  if has 'r R'; then case $flags in *[!\ rRf]*) tree=t ;; *) tree=d ;; esac; fi
+  ! has 'r R' || tree=t
   [ -z "$has_bare_wildcard" ] || check_sweep
   each_operand removed "$tree"
 }

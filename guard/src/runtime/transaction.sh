@@ -1,17 +1,16 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
-# A line's transaction in the trash: its steps and its seal. docs/formats.md describes it.
+# A line's transaction in the annex: its steps and its seal. docs/formats.md describes it.
 
 # Whether this transaction has kept $path before its removal.
 was_kept() (
   [ -d "$entry" ] && set +f && cd "$entry" && replace_all "$path" "$newline" //n || exit
-  cat ./*/items | grep -Fxq -e "$encoded" -e "d$encoded" -e "t$encoded"
+  cat ./*/items | grep -Fxq -e "$encoded" -e "t$encoded"
 )
 
 # Makes $step, the next numbered folder of the transaction. mkdir settles a race for a number.
 open_step() {
   local number=1
-  [ -d "$trash" ] || mkdir -m 700 "$trash" || [ -d "$trash" ] || return
-  [ ! -L "$trash" ] && { [ -s "$trash/.gitignore" ] || echo '*' >"$trash/.gitignore"; } || return
+  make_annex || return
   [ -d "$entry" ] || mkdir "$entry" || [ -d "$entry" ] || return
   while [ -d "$entry/$((number * 2))" ]; do number=$((number * 2)); done
   until [ ! -d "$entry/$number" ] && mkdir "$entry/$number" "$entry/$number/files" 2>/dev/null; do
@@ -20,10 +19,10 @@ open_step() {
   done
   step=$entry/$number
   remember_areas
-  [ -s "$entry/format" ] || { header >"$entry/header" && printf '%s\n' "$summary" >"$entry/line" && echo 1 >"$entry/format"; }
+  [ -s "$entry/format" ] || { printf 'E%s\n' "$sep$(date +%s)$sep$header" >"$entry/header" && echo 1 >"$entry/format"; }
 }
 
-# The trash may have come with a clone, so undo writes only to areas that the store vouches for.
+# The annex may have come with a clone, so undo writes only to areas that the store vouches for.
 remember_areas() {
   local place
   for place in $loose_areas $own_paths; do
@@ -31,11 +30,10 @@ remember_areas() {
   done
 }
 
-# Removes a step into which nothing has been moved.
 discard_step() {
-  [ -n "$step" ] && [ -z "$has_moved" ] && remove_tree "$step" || return 0
+  [ -n "$step" ] && remove_tree "$step" || return 0
   # rmdir spares a step that another command of the line has just opened.
-  [ -n "$(each_step echo "$entry")" ] || { rm -f "$entry/line" "$entry/format" "$entry/header" && rmdir "$entry"; }
+  [ -n "$(each_step echo "$entry")" ] || { rm -f "$entry/format" "$entry/header" && rmdir "$entry"; }
 }
 
 # Under sudo, the transaction must stay usable by the user. The data keeps its owners.
@@ -44,7 +42,7 @@ return_to_owner() {
   [ -n "$folder" ] && [ ! -O "$folder" ] || return 0
   true >"$entry/privileged"
   owner=$(stat -c %u "$folder" || stat -f %u "$folder")
-  chown "$owner" "$trash" "$trash/.gitignore" "$store" "$store/areas" "$store/own" "$store/own/$launch"
+  chown "$owner" "$annex" "$annex/.gitignore" "$store" "$store/areas" "$store/own" "$store/own/$launch"
   find "$entry" -path "*/$id/*/files/*" -prune -o -exec chown -h "$owner" {} +
   return 0
 }
@@ -61,31 +59,6 @@ each_step() {
 read_items() {
   items=$(sed "s|//n|$newline_mark|g" "$1/items")
 }
-
-# Sets $repository_root from the step $1, if it recorded a repository.
-enter_repository() {
-  [ -f "$1/repository" ] && IFS= read -r repository_root <"$1/repository" || return
-  replace_all "$repository_root" //n "$newline" && repository_root=$encoded
-}
-
-# Git as the guard runs it for itself, in the repository at $repository_root.
-own_git() (
-  unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
-  export GIT_COMMITTER_NAME=reach GIT_COMMITTER_EMAIL=reach@localhost GIT_AUTHOR_NAME=reach GIT_AUTHOR_EMAIL=reach@localhost
-  exec git -C "$repository_root" -c core.hooksPath=/dev/null "$@"
-)
-
-remove_entries() {
-  local each
-  for each; do each_step release_refs "$each"; done
-  remove_tree "$@"
-}
-
-release_refs() {
-  enter_repository "$1" || return 0
-  set -- "${1%/*}"
-  own_git for-each-ref --format='delete %(refname)' "refs/reach/${1##*/}/" | own_git update-ref --stdin
-} 2>/dev/null
 
 # One checksum line for each of the listed paths that is a link or a regular file under the root $1.
 checksums() (
@@ -105,7 +78,7 @@ checksums() (
 # Notes what the line left behind, so that undo can tell it from newer work. Drops a transaction
 # whose line changed nothing after all.
 seal() {
-  [ -n "$(each_step seal_step "$entry")" ] || remove_entries "$entry"
+  [ -n "$(each_step seal_step "$entry")" ] || remove_tree "$entry"
 }
 
 # Prints something if the step's command changed anything.
@@ -115,7 +88,7 @@ seal_step() {
   for item in $items; do
     decode "/${item#*/}"
     case $item in
-    [/dtekg]*) echo changed ;;
+    [/tekg]*) echo changed ;;
     *) [ "$decoded" -ef "$1/files$decoded" ] && [ ! -L "$decoded" ] || written=$written$newline/${item#*/} ;;
     esac
   done

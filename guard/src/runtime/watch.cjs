@@ -5,7 +5,10 @@ const fs = require("fs");
 
 const { spawnSync } = children;
 const entry = process.env.REACH_GUARD_ENTRY;
+// The workspace, if a checkpoint holds all of it.
+const held = process.env.REACH_GUARD_HELD;
 delete process.env.REACH_GUARD_ENTRY;
+delete process.env.REACH_GUARD_HELD;
 process.execArgv.splice(0, 2);
 
 /** @typedef {(...values: any[]) => string[] | false} Describe */
@@ -53,13 +56,21 @@ function isInline() {
   return caller === undefined || /\[(eval|stdin)\d*\]/.test(caller) || Boolean(main && caller.includes(main));
 }
 
+/** @type {(command: string[]) => boolean} */
+function isHeld([tool, ...words]) {
+  const path = words[words.length - 1];
+  if (!held || (tool !== "rm" && tool !== ">") || !fs.existsSync(path)) return false;
+  const [real, folder] = [path, require("path").dirname(path)].map((it) => `${fs.realpathSync(it)}/`);
+  return real !== `${held}/` && [real, folder].every((it) => it.startsWith(`${held}/`) && !/\/\.(git|reach-trash)\//.test(it));
+}
+
 /** @type {(module: any, key: string, describe: Describe) => void} */
 function watch(module, key, describe) {
   const original = module[key];
   if (typeof original !== "function") return;
   module[key] = function (/** @type {any[]} */ ...values) {
     const command = isInline() && describe(...values);
-    if (command) {
+    if (command && !isHeld(command)) {
       const { cwd } = values.find((value) => value && value.cwd) || {};
       const { status } = spawnSync("/bin/sh", [String(entry), "--before", ...command], { cwd, stdio: ["ignore", "ignore", "inherit"] });
       if (status !== 0) process.exit(2);

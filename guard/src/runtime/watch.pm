@@ -3,6 +3,7 @@ package ReachGuard;
 use strict;
 
 my $entry = delete $ENV{REACH_GUARD_ENTRY};
+delete $ENV{REACH_GUARD_HELD};
 
 sub ask {
     local ($?, $!);

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 ENTRY = os.environ.pop("REACH_GUARD_ENTRY")
 FOLDER = os.path.dirname(ENTRY)
+# The workspace, if a checkpoint holds all of it.
+HELD = os.environ.pop("REACH_GUARD_HELD")
 # The script is the model's own, whether it is inline or in a file that the line wrote.
 MAIN = vars(sys.modules["__main__"])
 # Modules that act for their caller. Any other library minds its own files.
@@ -23,6 +25,13 @@ def ask(*arguments: str, **options: "Any") -> None:
     if subprocess.call(["/bin/sh", ENTRY] + list(arguments), **options) != 0:
         sys.stdout.flush()
         os._exit(2)
+
+
+def ask_unless_held(command: str, *paths: str) -> None:
+    places = [os.path.realpath(path) + "/" for path in paths] + [os.path.realpath(os.path.dirname(path)) + "/" for path in paths]
+    is_inside = all(place.startswith(HELD + "/") and "/.git/" not in place and "/.reach-trash/" not in place for place in places)
+    if not (HELD and is_inside and HELD + "/" not in places[: len(paths)]):
+        ask("--before", *command.split(), *paths)
 
 
 def is_inline(frame: "FrameType | None") -> bool:
@@ -45,17 +54,17 @@ def audit(event: str, arguments: "tuple[Any, ...]") -> None:
         return
     first = arguments[0]
     if event == "shutil.rmtree":
-        ask("--before", "rm", "-r", "--", name(*arguments))
+        ask_unless_held("rm -r --", name(*arguments))
     elif event == "os.remove":
-        ask("--before", "rm", "--", name(*arguments))
+        ask_unless_held("rm --", name(*arguments))
     elif event == "os.rename":
-        ask("--before", "mv", "-T", "--", name(first, arguments[2]), name(arguments[1], arguments[3]))
+        ask_unless_held("mv -T --", name(first, arguments[2]), name(arguments[1], arguments[3]))
     elif event == "os.system":
         ask("--before", "sh", "-c", name(first))
     elif event == "subprocess.Popen":
         ask("--before", *map(name, arguments[1]), cwd=arguments[2])
     elif not isinstance(first, int) and (event == "os.truncate" or arguments[2] & os.O_TRUNC) and os.path.exists(first):
-        ask("--before", ">", name(first))
+        ask_unless_held(">", name(first))
 
 
 EVENTS = {"shutil.rmtree", "os.remove", "os.rename", "os.system", "subprocess.Popen", "os.truncate", "open"}

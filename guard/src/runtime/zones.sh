@@ -1,51 +1,15 @@
 # shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
 # Whose a path is, and whether a checkpoint holds it.
 
+# Nothing that is read later may be inherited from the environment.
 prepare() {
   guard_settings
   load_tables
-  IFS=$newline
-  export PATH="$PATH:/usr/bin:/bin" LC_ALL=C GIT_OPTIONAL_LOCKS=0
-  unset CDPATH
-  set -f
-  umask 022
-  cd -P . 2>/dev/null || :
-  # Nothing that is read later may be inherited from the environment.
-  base=${PWD%/} workspace=${workspace%/} last_parent=. privilege='' has_removal='' stage=line
-  held='' unheld='' verdict='' outcomes='' gaps='' step='' has_moved='' copied=0
-  physical "$home" && home=$physical
-  find_repository
-  find_store
+  enter_workspace
+  last_parent=. privilege='' has_removal='' stage=line verdict='' step='' copied=0
   ! command -v guard_state >/dev/null || guard_state
+  entry=$annex/$id
   find_areas
-}
-
-find_repository() {
-  local pointer
-  top=$workspace git_dir=''
-  until [ -f "$top/.git/HEAD" ] || [ -f "$top/.git" ] || [ -z "$top" ]; do top=${top%/*}; done
-  if [ -f "$top/.git/HEAD" ]; then
-    physical "$top/.git" && git_dir=$physical
-  elif [ -f "$top/.git" ] && IFS= read -r pointer <"$top/.git"; then
-    physical_from "$top" "${pointer#gitdir: }"
-    [ ! -f "$physical/HEAD" ] || git_dir=$physical
-  fi
-  common_dir=$git_dir
-  if [ -f "$git_dir/commondir" ] && IFS= read -r pointer <"$git_dir/commondir"; then
-    physical_from "$git_dir" "$pointer" && common_dir=$physical
-  fi
-  if [ -n "$git_dir" ] && [ -w "$git_dir" ]; then
-    trash=$git_dir/reach
-  elif [ -w "$workspace/" ] || [ -n "$workspace" ]; then
-    trash=$workspace/.reach-trash
-  else
-    trash=$home/.reach-trash
-  fi
-  entry=$trash/$id
-}
-
-physical_from() {
-  case $2 in /*) physical "$2" ;; *) physical "$1/$2" ;; esac
 }
 
 find_areas() {
@@ -108,7 +72,7 @@ classify_protected() {
   zone=BLOCK_TRASH
   case $state_root in "$path"/*) return 0 ;; esac
   case $path/ in
-  "$trash"/* | "$workspace"/.reach-trash/* | "${folder:-//}"/* | "$state_root"/*) ;;
+  "$annex"/* | "$workspace"/.reach-trash/* | "${folder:-//}"/* | "$state_root"/*) ;;
   "$workspace"/.git/hooks/?* | "$workspace"/.git/info/exclude/ | "$workspace"/.git/rebase-*) zone=area ;;
   "${common_dir:-//}"/* | "$workspace"/.git/*)
     zone=BLOCK_GIT_DIR
@@ -126,8 +90,4 @@ is_held() {
   encode "$path"
   case $unheld/ in *"$newline$encoded"[/"$newline"]*) return 1 ;; esac
   ! is_within "$encoded" "$unheld"
-}
-
-is_regenerable() {
-  case $1 in *.py[co] | *.o | *.class | */.coverage) ;; *) reach_in_output "/${1#"$area"}/" ;; esac
 }

@@ -11,8 +11,8 @@ use super::{Operator, Reply, RewindOffer};
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "camelCase")]
 enum Request {
-    BeginTurn { prompt: String },
-    OfferRewind { turns: usize },
+    BeginTurn { conversation: String, prompt: String },
+    OfferRewind { conversation: String, turns: usize },
     Rewind { turn: String },
     Answer { line: String },
 }
@@ -36,8 +36,8 @@ pub(super) fn news(text: &str) -> Value {
 
 fn call(operator: &dyn Operator, request: Request) -> Value {
     match request {
-        Request::BeginTurn { prompt } => operator.begin_turn(&prompt).into(),
-        Request::OfferRewind { turns } => operator.offer_rewind(turns).map(shown_offer).into(),
+        Request::BeginTurn { conversation, prompt } => operator.begin_turn(&conversation, &prompt).into(),
+        Request::OfferRewind { conversation, turns } => operator.offer_rewind(&conversation, turns).map(shown_offer).into(),
         Request::Rewind { turn } => shown_reply(operator.rewind(&turn)),
         Request::Answer { line } => operator.answer(&line).map(shown_reply).into(),
     }
@@ -58,11 +58,11 @@ mod tests {
     struct Echo;
 
     impl Operator for Echo {
-        fn begin_turn(&self, prompt: &str) -> String {
+        fn begin_turn(&self, _: &str, prompt: &str) -> String {
             prompt.to_owned()
         }
 
-        fn offer_rewind(&self, _: usize) -> Option<RewindOffer> {
+        fn offer_rewind(&self, _: &str, _: usize) -> Option<RewindOffer> {
             None
         }
 
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn every_line_gets_an_answer() {
-        assert_eq!(respond(&Echo, br#"{"op":"offerRewind","turns":1}"#), json!({ "value": null }));
+        assert_eq!(respond(&Echo, br#"{"op":"offerRewind","conversation":"","turns":1}"#), json!({ "value": null }));
         for line in [&b"\xff"[..], br#"{"op":"other"}"#, br#"{"op":"rewind","turn":"1"}"#] {
             assert!(respond(&Echo, line)["error"].is_string());
         }

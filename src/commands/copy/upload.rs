@@ -53,7 +53,7 @@ pub fn run(executor: &Executor, copy: &Copy, progress: &Progress, cancel: &Cance
         Err(_) => (TRANSPORT_FAILURE, None),
     };
     let entry = Entry::command(&[b"reach cp ", &copy.summary[..]].concat());
-    executor.record(entry.in_turn(executor.state().turn()), started, status, report.as_ref());
+    executor.record(entry.in_turn(&executor.state().turn(None)), started, status, report.as_ref());
     if let Err(refusal) = ran.context("the copy was cut short, and left no partial file")? {
         io::stderr().write_all(refusal.message.as_bytes())?;
     }

@@ -1,40 +1,43 @@
 //! One workspace's history, for the command line and for a running launch alike.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
-use reach_base::text::last_line;
+use anyhow::Result;
 use reach_broker::Executor;
 use reach_broker::control::Running;
+use reach_broker::history::OnMachine;
 use reach_broker::log::{Entry, Log};
-use reach_guard::history::{Extent, Kind, Request, Turn, read_turns};
-use reach_guard::{Context, Policy};
+use reach_guard::Policy;
+use reach_history::{Detail, DiffView, Extent, History, Restore, Restored, Settings, Subject};
 use reach_launcher::Layout;
-use reach_transport::{Cancel, Job, Streams};
 
-use crate::allowed_paths;
+use super::listing::{self, NamedTurn, Order};
+use crate::cli::{HistoryCommand, TrashCommand};
 use crate::commands::allow::is_at;
+use crate::{allowed_paths, output};
 
 pub struct Past<'a> {
     layout: &'a Layout,
     executor: &'a Executor,
-    policy: Policy,
-    context: Context,
+    target: OnMachine<'a>,
+    settings: Settings,
 }
 
-/// A turn with the words that began it, and with paths that start at the workspace.
-pub struct NamedTurn {
-    pub prompt: String,
-    pub turn: Turn,
+#[derive(Default)]
+pub struct Answer {
+    pub output: Vec<u8>,
+    /// Lines for stderr.
+    pub remarks: Vec<String>,
+    pub status: u8,
 }
 
-impl NamedTurn {
-    /// Whether it is an agent's work, and no undo or rewind.
-    pub fn is_of_commands(&self) -> bool {
-        self.turn.entries.iter().all(|entry| matches!(entry.kind, Kind::Command | Kind::Write))
+type Progress<'a> = &'a mut (dyn FnMut(&str) + Send);
+
+impl Answer {
+    fn of(output: impl Into<Vec<u8>>) -> Self {
+        Self { output: output.into(), ..Self::default() }
     }
 }
 
@@ -42,105 +45,102 @@ impl<'a> Past<'a> {
     /// It may reach every path that was ever allowed here.
     pub fn new(layout: &'a Layout, executor: &'a Executor, mut policy: Policy) -> Result<Self> {
         policy.allow_paths.extend(allowed_paths::recall(layout, &executor.info().label())?);
-        let (policy, context) = executor.state().apply(&policy);
-        Ok(Self { layout, executor, policy, context })
+        let settings = executor.context().history_settings(&policy);
+        Ok(Self { layout, executor, target: OnMachine(executor.machine()), settings })
     }
 
     pub fn in_workspace(mut self, workspace: PathBuf) -> Self {
-        self.policy.workspace = workspace;
+        self.settings.workspace = workspace;
         self
     }
 
-    /// Returns the status and the output. Progress and complaints go to `errors` as they come.
-    pub fn ask(
-        &self,
-        request: &Request,
-        errors: &mut (impl Write + Send),
-    ) -> Result<(u8, Vec<u8>)> {
+    fn history(&self) -> History<'_> {
+        History { target: &self.target, settings: &self.settings }
+    }
+
+    pub fn answer(&self, command: &HistoryCommand, order: Order, progress: Progress) -> Result<Answer> {
+        let history = self.history();
+        let (subject, conflicts, is_dry) = match command.clone() {
+            HistoryCommand::History { json, limit, all, paths } => {
+                let detail = if all { Detail::All } else { Detail::AgentsWork };
+                let turns = self.turns(&paths, detail)?;
+                let shown = &turns[..turns.len().min(limit.or(order.usual_limit()).unwrap_or(usize::MAX))];
+                let remark = match turns.len() - shown.len() {
+                    _ if turns.is_empty() && !json => Some("nothing has been changed here yet".to_owned()),
+                    more @ 1.. if limit.is_none() => Some(format!("`history -n {}` shows {more} more", turns.len())),
+                    _ => None,
+                };
+                let text = match json {
+                    true => output::json_text(&listing::to_json(shown))?,
+                    false => listing::to_text(shown, order, all || !paths.is_empty(), &self.settings.operator),
+                };
+                return Ok(Answer { remarks: remark.into_iter().collect(), ..Answer::of(text) });
+            }
+            HistoryCommand::Diff { id, stat, paths } => {
+                let view = if stat { DiffView::Stat } else { DiffView::Patch };
+                return Ok(Answer::of(history.diff(id.as_deref(), &paths, view)?));
+            }
+            HistoryCommand::Trash(TrashCommand::List) => return Ok(Answer::of(history.list()?)),
+            HistoryCommand::Trash(TrashCommand::Show { id }) => return Ok(Answer::of(history.show(&id)?)),
+            HistoryCommand::Trash(TrashCommand::Purge) => {
+                let (started, purged) = (Instant::now(), history.purge());
+                self.log("purge", started, purged.is_err().into());
+                return Ok(Answer::of(purged?));
+            }
+            HistoryCommand::Undo { id, conflicts } => (Subject::Undo(id), conflicts, false),
+            HistoryCommand::Rewind { id, dry_run, conflicts } => (Subject::Rewind(id), conflicts, dry_run),
+            HistoryCommand::Restore { paths, before, conflicts } => (Subject::Paths { paths, before }, conflicts, false),
+        };
+        let extent = if is_dry { Extent::DryRun } else { Extent::ForReal };
+        self.restore(&Restore { subject, conflicts: conflicts.into(), extent }, progress)
+    }
+
+    pub fn restore(&self, request: &Restore, progress: Progress) -> Result<Answer> {
         let started = Instant::now();
-        let job = Job::new(request.argv(&self.policy, &self.context), "/");
-        let ((mut output, stdout), (complaints, stderr)) = (io::pipe()?, io::pipe()?);
-        let mut printed = Vec::new();
-        let finished = std::thread::scope(|scope| {
-            scope.spawn(|| output.read_to_end(&mut printed));
-            scope.spawn(|| {
-                let mut lines = BufReader::new(complaints).split(b'\n').map_while(Result::ok);
-                lines.try_for_each(|line| errors.write_all(&[&line[..], b"\n"].concat()))
-            });
-            let streams = Streams { stdin: None, stdout: stdout.into(), stderr: stderr.into() };
-            self.executor.machine().run(&job, streams, &Cancel::default())
-        })?;
-        if let Some(line) = logged_as(request) {
-            let entry = Entry::command(line.as_bytes()).with_kind("trash");
-            self.executor.record(entry, started, finished.status, None);
-            self.tell_launches(request, &String::from_utf8_lossy(&printed));
+        let restored = self.history().restore(request, progress);
+        let status = restored.as_ref().map_or(1, |restored| u8::from(!restored.lacks.is_empty()));
+        if request.extent == Extent::ForReal {
+            self.log(&request.to_string(), started, status);
+            restored.iter().for_each(|restored| self.tell_launches(&request.subject, restored));
         }
-        Ok((finished.status, printed))
+        let Restored { lines, lacks, .. } = restored?;
+        Ok(Answer { output: (lines.join("\n") + "\n").into(), remarks: lacks, status })
+    }
+
+    fn log(&self, line: &str, started: Instant, status: u8) {
+        self.executor.record(Entry::command(line.as_bytes()).with_kind("trash"), started, status, None);
     }
 
     /// Newest first.
-    pub fn turns(&self) -> Result<Vec<NamedTurn>> {
-        let mut errors = Vec::new();
-        let (status, records) = self.ask(&Request::Timeline, &mut errors)?;
-        if status != 0 {
-            bail!("cannot read the history: {}", last_line(&errors));
-        }
+    pub fn turns(&self, paths: &[PathBuf], detail: Detail) -> Result<Vec<NamedTurn>> {
         let prompts = Log::of_prompts(&self.layout.reach_home).entries()?;
         let prompts: HashMap<_, _> =
             prompts.into_iter().filter_map(|it| Some((it.turn?, it.command?))).collect();
-        let workspace = format!("{}/", self.policy.workspace.display());
-        let name = |mut turn: Turn| {
-            for change in turn
-                .entries
-                .iter_mut()
-                .chain(&mut turn.between)
-                .flat_map(|entry| &mut entry.changes)
-            {
-                change.path =
-                    change.path.strip_prefix(&workspace).unwrap_or(&change.path).to_owned();
-            }
+        let name = |turn: reach_history::Turn| {
             // An `exec`, a `wrap` and another machine's launch have only their commands to go by.
-            let first = turn.entries.last();
-            let prompt = prompts.get(&turn.id).or(first.map(|entry| &entry.command));
+            let prompt = prompts.get(&turn.id).or(turn.entries.last().map(|entry| &entry.command));
             NamedTurn { prompt: prompt.cloned().unwrap_or_default(), turn }
         };
-        Ok(read_turns(&records).into_iter().map(name).collect())
+        Ok(self.history().turns(paths, detail)?.into_iter().map(name).collect())
     }
 
     /// The models that work here must not go on believing in files that have changed.
-    fn tell_launches(&self, request: &Request, printed: &str) {
-        let Some(outcome) = printed.lines().next().filter(|_| *request != Request::Purge) else {
-            return;
+    fn tell_launches(&self, subject: &Subject, restored: &Restored) {
+        let done = match subject {
+            Subject::Undo(_) => "undone a command",
+            Subject::Rewind(_) => "rewound the workspace",
+            Subject::Paths { .. } => "restored some files",
         };
-        let done = if matches!(request, Request::Undo { .. }) {
-            "undone a command"
-        } else {
-            "rewound the workspace"
-        };
-        let news = format!(
-            "The operator has {done}, so read files again before you rely on them. {outcome}"
-        );
-        let info = self.executor.info();
-        let path = Some(self.policy.workspace.to_string_lossy().into_owned());
-        let target = info.target.clone().map(|target| reach_transport::Target { path, ..target });
+        let outcome = restored.lines.first().map_or("", String::as_str);
+        let news = format!("The operator has {done}, so read files again before you rely on them. {outcome}");
+        let workspace = &self.settings.workspace;
+        let path = Some(workspace.to_string_lossy().into_owned());
+        let target = self.executor.info().target.clone().map(|target| reach_transport::Target { path, ..target });
         for launch in Running::all(&self.layout.reach_home) {
-            if is_at(&launch, target.as_ref(), &self.policy.workspace) {
+            if is_at(&launch, target.as_ref(), workspace) {
                 // A launch that has just ended needs no news.
-                let _ = launch.tell_model(&news);
+                let _ = launch.tell_model(&news, &restored.turns);
             }
         }
     }
-}
-
-/// What the log says of a request that changes things.
-fn logged_as(request: &Request) -> Option<String> {
-    use reach_guard::history::OnConflict::SaveAndOverwrite;
-    let (verb, id, conflicts) = match request {
-        Request::Undo { id, conflicts } => ("undo", id, conflicts),
-        Request::Rewind { id, conflicts, extent: Extent::ForReal } => ("rewind", id, conflicts),
-        Request::Purge => return Some("purge".to_owned()),
-        _ => return None,
-    };
-    let force = (*conflicts == SaveAndOverwrite).then_some("--force");
-    Some([verb].into_iter().chain(id.as_deref()).chain(force).collect::<Vec<_>>().join(" "))
 }

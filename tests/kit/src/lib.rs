@@ -142,3 +142,6 @@ pub fn assert_generated(path: &str, text: &str) {
     let stored = std::fs::read_to_string(path).unwrap_or_default();
     assert!(stored == text, "{path} is out of date: run this test with UPDATE_DOCS=1");
 }
+
+/// An app in Python that keeps writing to its folder.
+pub const SHOP: &str = include_str!("shop.py");

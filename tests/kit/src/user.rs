@@ -1,8 +1,9 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::UNIX_EPOCH;
 
 use reach_harness::{Call, MockModel, Request, Transcript};
 
@@ -50,7 +51,22 @@ impl User {
         user
     }
 
-    pub fn with_kimi(mut self, version: &'static str) -> Self {
+    /// The harness's verdicts and Node's compiled code are shared with the other tests of this build.
+    pub fn with_kimi(self, version: &'static str) -> Self {
+        let built = self.reach.metadata().unwrap().modified().unwrap();
+        let shared = self.reach.with_file_name("shared-by-tests");
+        let of_this_build = shared.join(built.duration_since(UNIX_EPOCH).unwrap().as_nanos().to_string());
+        let others = fs::read_dir(&shared).into_iter().flatten().flatten().map(|entry| entry.path());
+        others.filter(|other| *other != of_this_build).for_each(|other| drop(fs::remove_dir_all(other)));
+        fs::DirBuilder::new().mode(0o700).recursive(true).create(self.home.join(".reach")).unwrap();
+        for name in ["verdicts", "sites", "kimi-compile-cache"] {
+            fs::create_dir_all(of_this_build.join(name)).unwrap();
+            symlink(of_this_build.join(name), self.home.join(".reach").join(name)).unwrap();
+        }
+        self.with_unverified_kimi(version)
+    }
+
+    pub fn with_unverified_kimi(mut self, version: &'static str) -> Self {
         self.kimi = Some(version);
         self
     }

@@ -14,7 +14,9 @@ for reach_name in ${REACH_LOCAL_VARIABLES-}; do unset "$reach_name"; done
 unset REACH_LOCAL_VARIABLES
 
 reach_setsid=
-if [ -x "$(command -v setsid)" ]; then reach_setsid=setsid; fi
+# busybox's shell has it built in.
+reach_name=$(command -v setsid)
+if [ -x "$reach_name" ] || [ "$reach_name" = setsid ]; then reach_setsid=setsid; fi
 
 # shellcheck disable=SC3013
 reach_is_written_to() {

@@ -1,0 +1,20 @@
+//! Paths that need not exist on this machine.
+
+use std::path::{Component, Path, PathBuf};
+
+/// Where a typed path lies on a machine with this home and workspace.
+pub fn absolute_path(path: &Path, home: &Path, workspace: &Path) -> PathBuf {
+    normalize(&path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| home.join(rest)))
+}
+
+/// Resolves `..` by name, as `cd` does.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
