@@ -26,6 +26,8 @@ pub struct AtTheKeyboard {
     policy: Policy,
     /// The turns of the prompts that are still in each conversation.
     turns: Mutex<HashMap<String, Vec<String>>>,
+    /// What it takes to accept each offer of a rewind.
+    offers: Mutex<HashMap<String, Vec<Restore>>>,
     outages: Mutex<OutageWatch>,
 }
 
@@ -37,6 +39,7 @@ impl AtTheKeyboard {
             executor,
             policy,
             turns: Mutex::default(),
+            offers: Mutex::default(),
             outages: Mutex::default(),
         }
     }
@@ -57,8 +60,28 @@ impl AtTheKeyboard {
     /// What is on the screen may be copied into a prompt.
     fn for_the_screen(&self, Answer { output, remarks, status }: Answer) -> Reply {
         let remarks: String = remarks.iter().map(|remark| format!("reach: {remark}\n")).collect();
-        let [stdout, stderr] = [&*String::from_utf8_lossy(&output), &remarks].map(|text| self.executor.masked(text));
+        let [stdout, stderr] =
+            [&*String::from_utf8_lossy(&output), &remarks].map(|text| self.executor.masked(text));
         Reply { status, stdout, stderr }
+    }
+
+    fn offer(&self, turn: &str, summary: String, subjects: Vec<Subject>) -> RewindOffer {
+        let request = |subject| Restore {
+            subject,
+            conflicts: OnConflict::ChangeNothing,
+            extent: Extent::ForReal,
+        };
+        let requests: Vec<_> = subjects.into_iter().map(request).collect();
+        let commands: Vec<_> = requests
+            .iter()
+            .map(|it| format!("{} {it}", self.executor.operator_command()))
+            .collect();
+        lock(&self.offers).insert(turn.to_owned(), requests);
+        RewindOffer {
+            turn: turn.to_owned(),
+            summary,
+            command: format!("`{}`", commands.join(" && ")),
+        }
     }
 
     fn carry_out(&self, cli: &Cli) -> Result<Reply> {
@@ -69,9 +92,11 @@ impl AtTheKeyboard {
                 Ok(reply(approval::carry_out(&self.executor, &Approval::from(request))))
             }
             Command::Forward { port } => Ok(reply(control::forward(&self.executor, &port.0))),
-            Command::Past(command) => {
-                Ok(self.for_the_screen(self.past()?.answer(command, Order::NewestLast, &mut |_| {})?))
-            }
+            Command::Past(command) => Ok(self.for_the_screen(self.past()?.answer(
+                command,
+                Order::NewestLast,
+                &mut |_| {},
+            )?)),
             _ => bail!(
                 "inside Kimi, reach answers allow, forward, history, diff, undo, rewind, restore and trash; run this one in another terminal"
             ),
@@ -137,23 +162,39 @@ impl Operator for AtTheKeyboard {
             Ok(history) => history,
             Err(error) => {
                 let summary = format!("reach cannot tell what they changed: {}", explain(&error));
-                return lost.into_iter().next().map(|turn| RewindOffer { turn, summary });
+                return lost.first().map(|turn| {
+                    self.offer(turn, summary, vec![Subject::Rewind(Some(turn.clone()))])
+                });
             }
         };
         let changed = |named: &_| !summarise(&[named]).is_empty();
         let oldest =
             history.iter().rposition(|named| lost.contains(&named.turn.id) && changed(named))?;
-        let summary = summarise(
-            &history[..=oldest].iter().filter(|named| named.is_of_commands()).collect::<Vec<_>>(),
-        );
-        Some(RewindOffer { turn: history[oldest].turn.id.clone(), summary })
+        let since =
+            history[..=oldest].iter().filter(|named| named.is_of_commands() && changed(named));
+        let (own, others): (Vec<_>, Vec<_>) =
+            since.partition(|named| lost.contains(&named.turn.id));
+        let turn = &history[oldest].turn.id;
+        // A rewind would also take back what other conversations have done since.
+        let subjects = match others.is_empty() {
+            true => vec![Subject::Rewind(Some(turn.clone()))],
+            false => own.iter().map(|named| Subject::Undo(Some(named.turn.id.clone()))).collect(),
+        };
+        Some(self.offer(turn, summarise(&own), subjects))
     }
 
     fn rewind(&self, turn: &str) -> Reply {
-        let subject = Subject::Rewind(Some(turn.to_owned()));
-        let request = Restore { subject, conflicts: OnConflict::ChangeNothing, extent: Extent::ForReal };
-        let answer = self.past().and_then(|past| past.restore(&request, &mut |_| {}));
-        answer.map_or_else(failure, |answer| self.for_the_screen(answer))
+        let mut all = Reply::default();
+        for request in lock(&self.offers).remove(turn).unwrap_or_default() {
+            let answer = self.past().and_then(|past| past.restore(&request, &mut |_| {}));
+            let Reply { status, stdout, stderr } =
+                answer.map_or_else(failure, |it| self.for_the_screen(it));
+            all = Reply { status, stdout: all.stdout + &stdout, stderr: all.stderr + &stderr };
+            if status != 0 {
+                break;
+            }
+        }
+        all
     }
 
     fn news(&self) -> Option<String> {

@@ -156,7 +156,7 @@ impl Boundary {
         unsheltered.into_iter().chain(truncation).collect()
     }
 
-    pub fn briefing(&self) -> String {
+    pub fn briefing(&self, operator_command: &str) -> String {
         let (beyond, programs) = match self.confinement {
             Confinement::On => (
                 " They can also write in what you have made elsewhere, so run `mkdir` before a script fills a new folder.",
@@ -179,7 +179,7 @@ impl Boundary {
              \"Permission denied\" or \"Read-only file system\", whatever the file's mode.\n\
              - {programs}\n\
              {narrowings}\
-             - If you need another path, ask the operator to run `!reach allow PATH`. Do not look for a way around it.\n",
+             - If you need another path, ask the operator to run `{operator_command} allow PATH`. Do not look for a way around it.\n",
             self.confinement.area()
         )
     }

@@ -249,7 +249,9 @@ impl Executor {
     /// No command waits for it. If it fails, the next line asks for it again.
     fn start_tidying(&self) {
         let mut tidying = lock(&self.tidying);
-        let Some(policy) = self.policy.as_ref().filter(|_| tidying.as_ref().is_none_or(JoinHandle::is_finished)) else {
+        let Some(policy) =
+            self.policy.as_ref().filter(|_| tidying.as_ref().is_none_or(JoinHandle::is_finished))
+        else {
             return;
         };
         let (machine, settings) = (self.machine.clone(), self.context().history_settings(policy));
@@ -261,7 +263,10 @@ impl Executor {
 
     /// Removes the guard's folder, and closes the machine.
     pub fn close(&self) {
-        lock(&self.tidying).take().filter(|_| self.machine.outage().is_none()).map(JoinHandle::join);
+        lock(&self.tidying)
+            .take()
+            .filter(|_| self.machine.outage().is_none())
+            .map(JoinHandle::join);
         if self.info().target.is_none() && lock(&self.guard_folder).take().is_some() {
             let disarm = reach_guard::disarm(&self.info().guard_name);
             let _ = self.machine.capture(&Job::script(&disarm, [""; 0], Path::new("/")), None);

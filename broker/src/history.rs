@@ -20,20 +20,27 @@ impl Target for OnMachine<'_> {
         on_stderr: &mut (dyn FnMut(&[u8]) + Send),
     ) -> Result<Ran, Error> {
         let sudo = if privilege == Privilege::Root { &["sudo", "-n"][..] } else { &[] };
-        let job = Job::new([sudo, &["/bin/sh", "-s"]].concat().iter().map(Into::into).collect(), "/");
+        let job =
+            Job::new([sudo, &["/bin/sh", "-s"]].concat().iter().map(Into::into).collect(), "/");
         let pipe = || io::pipe().map_err(|error| Error::new(ErrorKind::Other, error));
-        let ((stdin, mut input), (mut output, stdout), (errors, stderr)) = (pipe()?, pipe()?, pipe()?);
+        let ((stdin, mut input), (mut output, stdout), (errors, stderr)) =
+            (pipe()?, pipe()?, pipe()?);
         let mut printed = Vec::new();
         let finished = std::thread::scope(|scope| {
             scope.spawn(move || input.write_all(script));
             scope.spawn(|| output.read_to_end(&mut printed));
             scope.spawn(|| {
-                BufReader::new(errors).split(b'\n').map_while(Result::ok).for_each(|line| on_stderr(&line))
+                BufReader::new(errors)
+                    .split(b'\n')
+                    .map_while(Result::ok)
+                    .for_each(|line| on_stderr(&line))
             });
-            let streams = Streams { stdin: Some(stdin.into()), stdout: stdout.into(), stderr: stderr.into() };
+            let streams =
+                Streams { stdin: Some(stdin.into()), stdout: stdout.into(), stderr: stderr.into() };
             self.0.run(&job, streams, &Cancel::default())
         });
-        let finished = finished.map_err(|error| Error::new(ErrorKind::Connection, error.to_string()))?;
+        let finished =
+            finished.map_err(|error| Error::new(ErrorKind::Connection, error.to_string()))?;
         Ok(Ran { status: finished.status, stdout: printed })
     }
 }

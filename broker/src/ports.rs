@@ -60,8 +60,8 @@ pub fn briefing(executor: &Executor) -> String {
     let open =
         executor.ports().list().into_iter().map(|it| format!("On the user's machine, {it}.\n"));
     format!(
-        "To let the user open a server that you start, bind it to localhost, and ask them to type \
-         `!reach forward PORT` here, or `{} forward PORT` in a terminal. It is then at \
+        "To let the user open a server that you start, bind it to localhost, and ask them to run \
+         `{} forward PORT` in a terminal. It is then at \
          http://localhost:PORT for them.\n{}",
         executor.operator_command(),
         open.collect::<String>()

@@ -9,6 +9,7 @@ import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
 import path from "node:path";
 import { PassThrough } from "node:stream";
+import { conversations } from "./client/conversations.mjs";
 
 /**
  * @typedef {object} Settings
@@ -79,7 +80,7 @@ export async function ask(request, body = Buffer.alloc(0), signal) {
   const tool = call && { name: call.name, subject: call.subject };
   try {
     const socket = net.connect({ path: String(settings.socket), signal });
-    socket.write(`${JSON.stringify({ ...request, tool, turn, length: body.length })}\n`);
+    socket.write(`${JSON.stringify({ ...request, tool, turn, conversation: conversations.getStore(), length: body.length })}\n`);
     if (body.length > 0) socket.write(body);
     const bytes = Buffer.concat(await socket.toArray());
     const end = bytes.indexOf("\n");
@@ -258,7 +259,8 @@ export class RemoteProcess extends EventEmitter {
   constructor(program, args, cwd = settings.workDir) {
     super();
     const times = currentCall()?.times;
-    this.#exited = ask({ op: "spawn", path: cwd, program, args }, undefined, this.#stop.signal).then((reply) => {
+    const viewed = views.getStore()?.entries !== undefined;
+    this.#exited = ask({ op: "spawn", path: cwd, program, args, viewed }, undefined, this.#stop.signal).then((reply) => {
       const status = (this.exitCode = reply.value?.status ?? 2);
       if (reply.value?.times.length > 0) {
         const names = reply.body.toString().split("\0");

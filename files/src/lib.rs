@@ -21,19 +21,18 @@ mod write;
 
 pub use border::Border;
 pub use local::serve_masking;
-pub use start::{FileService, Settings, serve};
+pub use start::{FileService, Settings};
 
-/// An ES module for Node's `--import`. It reads its settings from [`SETTINGS_VARIABLE`].
-pub const CLIENT: &str = include_str!("client.mjs");
-pub const SETTINGS_VARIABLE: &str = reach_base::env::REACH_SEAM.name;
-
-/// The paths and texts of [`CLIENT`] and the wrappers around it. The first imports the others.
-pub const MODULES: [(&str, &str); 7] = [
+/// The paths and texts of the ES modules that run inside Kimi. The first, for `--import`, imports the others.
+pub const MODULES: [(&str, &str); 10] = [
     ("client/wrap.mjs", include_str!("client/wrap.mjs")),
     ("client/agent.mjs", include_str!("client/agent.mjs")),
+    ("client/conversations.mjs", include_str!("client/conversations.mjs")),
+    ("client/notices.mjs", include_str!("client/notices.mjs")),
+    ("client/page.mjs", include_str!("client/page.mjs")),
     ("client/local.mjs", include_str!("client/local.mjs")),
     ("client/skills.mjs", include_str!("client/skills.mjs")),
     ("client/tui.mjs", include_str!("client/tui.mjs")),
     ("client/web.mjs", include_str!("client/web.mjs")),
-    ("client.mjs", CLIENT),
+    ("client.mjs", include_str!("client.mjs")),
 ];

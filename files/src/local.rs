@@ -41,7 +41,7 @@ fn answer(
             Ok((json!({}), mask_whole_file(masking, &request.path, body)))
         }
         Operation::Write { .. } => Ok((json!({}), restore_for_file(executor, path, body)?)),
-        Operation::Spawn { program, args } => {
+        Operation::Spawn { program, args, .. } => {
             masking.look_before_reading(Path::new(args.last().unwrap_or(&request.path)));
             let restore = |arg: &String| masking.vault_so_far().restore_with(arg, regex::escape);
             let argv = [Ok(program.clone())].into_iter().chain(args.iter().map(restore));

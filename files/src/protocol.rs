@@ -99,6 +99,8 @@ pub(crate) enum Operation {
     Spawn {
         program: String,
         args: Vec<String>,
+        #[serde(default)]
+        viewed: bool,
     },
 }
 

@@ -134,11 +134,19 @@ impl Service {
             }
             Operation::Write { mode, expect } => {
                 let content = &restore_for_file(&self.executor, path.as_ref(), body)?;
-                json!(self.write(path, *mode, expect.as_deref(), content, request.conversation.as_deref())?)
+                json!(self.write(
+                    path,
+                    *mode,
+                    expect.as_deref(),
+                    content,
+                    request.conversation.as_deref()
+                )?)
             }
-            Operation::Mkdir { recursive } => json!(self.make_directory(path, *recursive, request.conversation.as_deref())?),
+            Operation::Mkdir { recursive } => {
+                json!(self.make_directory(path, *recursive, request.conversation.as_deref())?)
+            }
             Operation::Remove => json!(self.remove(path)?),
-            Operation::Spawn { program, args } => {
+            Operation::Spawn { program, args, viewed } => {
                 let Output { status, stdout, stderr, times } = match &**program {
                     "rg" => self.ripgrep(args, path, tool, cancel)?,
                     "fd" => self.complete(args, cancel)?,
@@ -149,7 +157,8 @@ impl Service {
                 };
                 let stderr = self.executor.masked(&stderr);
                 let value = json!({ "status": status, "stderr": stderr, "times": times });
-                return Ok((json!({ "value": value }), self.masked(stdout)));
+                let stdout = if *viewed && tool.is_none() { stdout } else { self.masked(stdout) };
+                return Ok((json!({ "value": value }), stdout));
             }
         };
         Ok((json!({ "value": value }), Vec::new()))

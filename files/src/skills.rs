@@ -1,4 +1,4 @@
-//! Copies of the user's own skills on the target.
+//! Copies of the user's own skills, and of files uploaded in the browser, on the target.
 //!
 //! The model knows each such skill by the path of its copy. The copy is made only when a command or
 //! a file tool names that path, so a skill that is not used never leaves this machine.
@@ -61,7 +61,7 @@ impl Service {
 
     fn copy_skill(&self, copies: &Path, name: &str, folder: &Path) -> Result<()> {
         let failure = |why: String| {
-            FileError::new("EIO", format!("the skill {name} cannot be copied to the target: {why}"))
+            FileError::new("EIO", format!("{name} cannot be copied to the target: {why}"))
         };
         let archive = archive(folder).map_err(|error| failure(error.to_string()))?;
         let unpacked = self.skills_job("unpack", copies, name, Some(&archive))?;
@@ -104,12 +104,14 @@ fn archive(folder: &Path) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     archive.follow_symlinks(false);
     archive.mode(tar::HeaderMode::Deterministic);
-    for entry in walk.build().skip(1) {
+    // An upload is a single file.
+    let top = if folder.is_dir() { &folder } else { folder.parent().unwrap_or(&folder) };
+    for entry in walk.build().skip(folder.is_dir().into()) {
         let path = entry.map_err(io::Error::other)?.into_path();
         if archive.get_ref().len() as u64 + path.symlink_metadata()?.len() > LARGEST_SKILL {
             return Err(io::Error::other(format!("it is over {} MB", LARGEST_SKILL >> 20)));
         }
-        archive.append_path_with_name(&path, path.strip_prefix(&folder).unwrap_or(&path))?;
+        archive.append_path_with_name(&path, path.strip_prefix(top).unwrap_or(&path))?;
     }
     archive.into_inner()
 }

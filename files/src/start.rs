@@ -55,11 +55,6 @@ impl Drop for FileService {
     }
 }
 
-/// A service for the file tools alone.
-pub fn serve(executor: Arc<Executor>, border: Border) -> io::Result<Server> {
-    listen(Arc::new(Service::new(executor, border, Settings::default())))
-}
-
 fn listen(service: Arc<Service>) -> io::Result<Server> {
     service.survey_for_start();
     Server::start(move |client| drop(service.converse(client)))

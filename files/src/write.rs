@@ -40,8 +40,9 @@ impl Service {
         };
         let size = content.len().to_string();
         let attempt = |armed: Option<&Armed>| {
-            let guard =
-                armed.map(|armed| self.guard_commands(armed, "write", path, &turn)).unwrap_or_default();
+            let guard = armed
+                .map(|armed| self.guard_commands(armed, "write", path, &turn))
+                .unwrap_or_default();
             let arguments = [mode, path, &size, expect.unwrap_or_default()].map(OsString::from);
             let script = Script::new(self.facts(), &[SURVEY, WRITE])
                 .call("write_file", arguments.into_iter().chain(guard));
@@ -116,12 +117,18 @@ impl Service {
         Ok(Captured { finished, stdout: Vec::new(), stderr })
     }
 
-    pub fn make_directory(&self, path: &str, recursive: bool, conversation: Option<&str>) -> Result<()> {
+    pub fn make_directory(
+        &self,
+        path: &str,
+        recursive: bool,
+        conversation: Option<&str>,
+    ) -> Result<()> {
         let turn = self.executor.state().turn(conversation);
         self.check_boundary(path)?;
         let attempt = |armed: Option<&Armed>| {
-            let guard =
-                armed.map(|armed| self.guard_commands(armed, "mkdir", path, &turn)).unwrap_or_default();
+            let guard = armed
+                .map(|armed| self.guard_commands(armed, "mkdir", path, &turn))
+                .unwrap_or_default();
             let arguments =
                 guard.into_iter().chain(recursive.then(|| "-p".into())).chain([path.into()]);
             self.change(

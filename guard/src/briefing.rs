@@ -15,7 +15,7 @@ pub fn briefing(policy: &Policy, gaps: &[String]) -> String {
     format!(
         "## The guard\n\n\
          - Delete, overwrite and reset as usual. Checkpoints record what any command changes in {area}, \
-         apart from regenerable output such as node_modules. The operator can take that back with \
+         apart from regenerable output such as an installed node_modules. The operator can take that back with \
          `reach undo` and `reach rewind`. What you delete takes up space until they run `reach trash purge`.\n\
          {gaps}\
          - Elsewhere you may create things, and change or remove what you created. Destroying anything \

@@ -42,12 +42,22 @@ pub fn disarm(name: &str) -> String {
 
 /// Takes a launch's first checkpoint, so that its first line need not wait for that. Prints nothing.
 pub fn first_checkpoint(armed: &Armed, context: &Context) -> Vec<OsString> {
-    runtime::armed(armed, &Settings::new(&armed.policy, context, "line", b""), "guard_first_checkpoint", &[])
+    runtime::armed(
+        armed,
+        &Settings::new(&armed.policy, context, "line", b""),
+        "guard_first_checkpoint",
+        &[],
+    )
 }
 
 /// Prints a line for each thing that checkpoints are known not to cover. It takes none.
 pub fn gaps(armed: &Armed, context: &Context) -> Vec<OsString> {
-    runtime::armed(armed, &Settings::new(&armed.policy, context, "line", b""), "guard_coverage", &[])
+    runtime::armed(
+        armed,
+        &Settings::new(&armed.policy, context, "line", b""),
+        "guard_coverage",
+        &[],
+    )
 }
 
 /// The commands that go around a file tool's change to one path. Each may be given one more

@@ -27,7 +27,9 @@ mod syntax;
 
 pub use analysis::Demands;
 pub use briefing::briefing;
-pub use commands::{Armed, AroundWrite, arm, around_copy, around_write, check, disarm, first_checkpoint, gaps};
+pub use commands::{
+    Armed, AroundWrite, arm, around_copy, around_write, check, disarm, first_checkpoint, gaps,
+};
 pub use context::Context;
 pub use enclosure::Enclosure;
 pub use plan::{Guarded, Plan, demands, plan};

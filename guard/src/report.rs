@@ -92,7 +92,12 @@ impl Report {
         }
         let (name, _) = code.split_once('_')?;
         let decision = Decision::ALL.into_iter().find(|decision| decision.name() == name)?;
-        Some(Self { decision, code: code.into(), transaction: transaction.map(String::from), is_tidying_due })
+        Some(Self {
+            decision,
+            code: code.into(),
+            transaction: transaction.map(String::from),
+            is_tidying_due,
+        })
     }
 }
 

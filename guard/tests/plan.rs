@@ -52,12 +52,8 @@ fn harmless_lines_are_untouched() {
 #[test]
 fn only_a_line_that_provably_reads_goes_without_a_checkpoint() {
     let is_untouched = |line: &str| {
-        let plan = reach_guard::plan(
-            &Context::default(),
-            line.as_bytes(),
-            Path::new(PROJECT),
-            &policy(),
-        );
+        let plan =
+            reach_guard::plan(&Context::default(), line.as_bytes(), Path::new(PROJECT), &policy());
         matches!(plan, Plan::Untouched)
     };
     for line in [

@@ -32,9 +32,15 @@ pub fn transactions(sections: &Sections) -> Vec<Transaction> {
         let Some(around) = file.parent() else { continue };
         let step = number(around.name());
         let folder = if step.is_some() { around.parent().unwrap_or_default() } else { around };
-        let transaction = all.entry(folder.name().into()).or_insert_with(|| Transaction { folder, ..Transaction::default() });
-        let files = step.map_or(&mut transaction.files, |step| transaction.steps.entry(step).or_default());
-        files.entry(file.name().into()).or_default().extend((!line.is_empty()).then(|| line.into()));
+        let transaction = all
+            .entry(folder.name().into())
+            .or_insert_with(|| Transaction { folder, ..Transaction::default() });
+        let files =
+            step.map_or(&mut transaction.files, |step| transaction.steps.entry(step).or_default());
+        files
+            .entry(file.name().into())
+            .or_default()
+            .extend((!line.is_empty()).then(|| line.into()));
     }
     all.into_values().filter(|it| is_id(&it.id()) && has(&it.files, "format")).collect()
 }
@@ -66,8 +72,14 @@ impl Transaction {
 
     /// The steps that `upgrade_step` has to see first.
     pub fn outdated_steps(&self) -> impl Iterator<Item = Path> {
-        let is_outdated = |files: &Files| has(files, "packed") || has(files, "refs") && has(files, "complete") && !has(files, "upgraded");
-        self.steps.iter().filter(move |(_, files)| is_outdated(files)).map(|(step, _)| self.folder.join(step.to_string()))
+        let is_outdated = |files: &Files| {
+            has(files, "packed")
+                || has(files, "refs") && has(files, "complete") && !has(files, "upgraded")
+        };
+        self.steps
+            .iter()
+            .filter(move |(_, files)| is_outdated(files))
+            .map(|(step, _)| self.folder.join(step.to_string()))
     }
 
     pub fn trees(&self) -> impl Iterator<Item = Path> {
@@ -86,7 +98,9 @@ impl Transaction {
         }
         let (time, header) = self.header();
         let pushed = self.steps.values().flat_map(|files| lines(files, "pushed"));
-        let notes = pushed.map(|command| Note::Replaced(command.to_string())).chain(has(&self.files, "undone").then_some(Note::Undone));
+        let notes = pushed
+            .map(|command| Note::Replaced(command.to_string()))
+            .chain(has(&self.files, "undone").then_some(Note::Undone));
         Block { time, header, notes: notes.collect(), changes: changes.into_values().collect() }
     }
 
@@ -94,11 +108,15 @@ impl Transaction {
         let (id, line) = (self.id(), lines(&self.files, "header").first());
         let fields: Vec<_> = line.iter().flat_map(|line| line.split_str(SEP).skip(1)).collect();
         let present = || Some((number(fields.first()?)?, Header::parse(&fields[1..])?));
-        let stored = Header::parse_format_2(&fields).or_else(present).filter(|(_, header)| header.id == id);
+        let stored =
+            Header::parse_format_2(&fields).or_else(present).filter(|(_, header)| header.id == id);
         stored.unwrap_or_else(|| {
             let kind = if has(&self.files, "displaced") { Kind::Undo } else { Kind::Command };
             let command = bstr::join(" ", lines(&self.files, "line")).to_str_lossy().into();
-            (time_of(&id).unwrap_or_default(), Header { turn: id.clone(), id, kind, command, ..Header::default() })
+            (
+                time_of(&id).unwrap_or_default(),
+                Header { turn: id.clone(), id, kind, command, ..Header::default() },
+            )
         })
     }
 }
@@ -106,22 +124,49 @@ impl Transaction {
 fn files_of(files: &Files, tree: &Path, kept: &Observed) -> Vec<Change> {
     let mut left = BTreeMap::new();
     for line in lines(files, "sums") {
-        let sum = line.split_str(" ").next().map(|sum| sum.trim_start_with(|it| it == '\\').to_str_lossy().into());
-        let path = if line.starts_with(b"\\") { path_in(&line.replace("\\n", "//n").replace("\\\\", "\\")) } else { path_in(line) };
-        left.extend(path.filter(|_| !line.starts_with(b"link ")).map(|path| (path, State::File(File { sum, ..File::default() }))));
+        let sum = line
+            .split_str(" ")
+            .next()
+            .map(|sum| sum.trim_start_with(|it| it == '\\').to_str_lossy().into());
+        let path = if line.starts_with(b"\\") {
+            path_in(&line.replace("\\n", "//n").replace("\\\\", "\\"))
+        } else {
+            path_in(line)
+        };
+        let link =
+            line.strip_prefix(b"link ").and_then(|rest| path_in(rest.rsplitn_str(4, " ").last()?));
+        left.extend(match link {
+            Some(path) => {
+                Some((path, State::Link { owner: Default::default(), target: BString::default() }))
+            }
+            None => path.map(|path| (path, State::File(File { sum, ..File::default() }))),
+        });
     }
     // A step that was cut short may hold partial copies, but its command never ran.
-    let is_sound = |item: &&BString| !item.starts_with(b"g") && !item.starts_with(b"=") && (has(files, "complete") || item.starts_with(b"d"));
+    let is_sound = |item: &&BString| {
+        !item.starts_with(b"g")
+            && !item.starts_with(b"=")
+            && (has(files, "complete") || item.starts_with(b"d"))
+    };
     let mut changes = Vec::new();
     for item in lines(files, "items").iter().filter(is_sound).filter_map(|item| path_in(item)) {
         let copy = tree.with_suffix(item.bytes());
         if !kept.at(&copy).exists() {
-            changes.extend(left.get(&item).map(|after| Change::new(item.clone(), State::Absent, after.clone())));
+            changes.extend(
+                left.get(&item)
+                    .map(|after| Change::new(item.clone(), State::Absent, after.clone())),
+            );
         }
-        for (place, state) in kept.states.get_key_value(&copy).into_iter().chain(kept.under(&copy)) {
-            let (path, mut before) = (Path::new(&place.bytes()[tree.bytes().len()..]), state.clone());
+        for (place, state) in kept.states.get_key_value(&copy).into_iter().chain(kept.under(&copy))
+        {
+            let (path, mut before) =
+                (Path::new(&place.bytes()[tree.bytes().len()..]), state.clone());
             before.set_place(Some(place.clone()));
-            changes.push(Change::new(path.clone(), before, left.get(&path).cloned().unwrap_or_default()));
+            changes.push(Change::new(
+                path.clone(),
+                before,
+                left.get(&path).cloned().unwrap_or_default(),
+            ));
         }
     }
     changes
@@ -134,26 +179,40 @@ fn refs_of(files: &Files) -> Vec<Change> {
     let after: BTreeMap<_, _> = values("refs-after").collect();
     let change = |(name, before): (&[u8], &[u8])| {
         let state = |value: &[u8]| match value {
-            _ if name == b"refs/stash" => git::stash_of(lines(files, "stashes").iter().filter(|it| value.contains_str(&it[..it.len().min(40)]))),
+            _ if name == b"refs/stash" => git::stash_of(
+                lines(files, "stashes")
+                    .iter()
+                    .filter(|it| value.contains_str(&it[..it.len().min(40)])),
+            ),
             [] | [b'-', ..] => State::Absent,
             _ if value.starts_with(b"refs/") => State::of_ref([b"ref: ", value].concat()),
             _ => State::of_ref(value),
         };
-        Change::new(Path::of_ref(&git_dir, name), state(before), state(after.get(name).copied().unwrap_or_default()))
+        Change::new(
+            Path::of_ref(&git_dir, name),
+            state(before),
+            state(after.get(name).copied().unwrap_or_default()),
+        )
     };
-    values("refs").filter(|(name, _)| *name == b"HEAD" || name.starts_with(b"refs/")).map(change).collect()
+    values("refs")
+        .filter(|(name, _)| *name == b"HEAD" || name.starts_with(b"refs/"))
+        .map(change)
+        .collect()
 }
 
 /// A line's checkpoint knows more than its transaction, except for the contents that it lacks.
 pub fn merge(journal: &mut Journal, mut kept: Block) {
     let mut is_known = false;
-    let mut rest: BTreeMap<_, _> = kept.changes.drain(..).map(|change| (change.path.clone(), change)).collect();
+    let mut rest: BTreeMap<_, _> =
+        kept.changes.drain(..).map(|change| (change.path.clone(), change)).collect();
     let mut seen = BTreeSet::new();
     for block in journal.blocks.iter_mut().filter(|block| block.header.id == kept.header.id) {
         is_known = true;
         for change in block.changes.iter_mut().filter(|change| seen.insert(change.path.clone())) {
             let Some(copy) = rest.remove(&change.path) else { continue };
-            if change.before.file().is_some() && change.before.place().is_none() || change.before.is_output() {
+            if change.before.file().is_some() && change.before.place().is_none()
+                || change.before.is_output()
+            {
                 change.before = copy.before;
             }
         }

@@ -66,16 +66,22 @@ struct Evidence<'a> {
 }
 
 /// The author of each change, and the paths that somebody keeps writing.
-pub fn attribute(sightings: &[Sighting], surroundings: &Surroundings) -> (Vec<Author>, HashSet<Path>) {
+pub fn attribute(
+    sightings: &[Sighting],
+    surroundings: &Surroundings,
+) -> (Vec<Author>, HashSet<Path>) {
     let evidence = Evidence::gather(sightings, surroundings);
     let mut authors: Vec<_> = sightings.iter().map(|it| evidence.author(it)).collect();
     // What is in somebody else's new folder is theirs.
     let folders: HashMap<_, _> = (sightings.iter().zip(&authors))
-        .filter(|(it, author)| **author != Author::Agent && !it.change.before.exists() && it.change.after.is_folder())
+        .filter(|(it, author)| {
+            **author != Author::Agent && !it.change.before.exists() && it.change.after.is_folder()
+        })
         .map(|(it, author)| ((&it.header.id, it.change.path.clone()), *author))
         .collect();
     for (it, author) in sightings.iter().zip(&mut authors).filter(|_| !folders.is_empty()) {
-        let inherited = it.change.path.ancestors().find_map(|folder| folders.get(&(&it.header.id, folder)));
+        let inherited =
+            it.change.path.ancestors().find_map(|folder| folders.get(&(&it.header.id, folder)));
         *author = inherited.copied().filter(|_| *author == Author::Agent).unwrap_or(*author);
     }
     let Evidence { seen_open, changing, edits, .. } = evidence;
@@ -120,7 +126,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn author(&self, sighting: &Sighting) -> Author {
-        let Sighting { change: change @ Change { path, before, after, .. }, header, until, .. } = sighting;
+        let Sighting { change: change @ Change { path, before, after, .. }, header, until, .. } =
+            sighting;
         let is_late = until.zip(after.file()).is_some_and(|(until, file)| {
             (until + 1..until + 600 * crate::state::SECOND).contains(&file.modified)
         });
@@ -133,7 +140,9 @@ impl<'a> Evidence<'a> {
             _ if self.is_in_another_worktree(change, header) => Author::Unsure,
             _ if sighting.is_gits => Author::Agent,
             _ if is_late && !is_aimed => Author::Other,
-            _ if self.removed.contains(&(&*header.id, &database)) && database != *path => Author::Agent,
+            _ if self.removed.contains(&(&*header.id, &database)) && database != *path => {
+                Author::Agent
+            }
             _ if database != *path => self.author_of_an_edit(sighting, is_aimed),
             _ if !after.exists() => self.author_of_a_removal(sighting, is_aimed),
             _ if !before.exists() => self.author_of_a_new_file(sighting, is_aimed),
@@ -153,9 +162,14 @@ impl<'a> Evidence<'a> {
 
     fn is_in_another_worktree(&self, change: &Change, header: &Header) -> bool {
         let is_theirs = |(git_dir, branch): &(Path, Path)| {
-            let has_committed = change.path == *branch && matches!(change.after, State::Ref { how: Move::Forward, .. });
+            let has_committed = change.path == *branch
+                && matches!(change.after, State::Ref { how: Move::Forward, .. });
             let own = [git_dir.join("index"), Path::of_ref(git_dir, "HEAD")];
-            let name = if git_dir.name() == b".git" { git_dir.parent().unwrap_or_default() } else { git_dir.clone() };
+            let name = if git_dir.name() == b".git" {
+                git_dir.parent().unwrap_or_default()
+            } else {
+                git_dir.clone()
+            };
             (has_committed || own.contains(&change.path) && change.after.exists())
                 && !self.made_by_the_agent.contains(git_dir)
                 && !header.command.as_bytes().contains_str([b"/", name.name()].concat())
@@ -167,27 +181,44 @@ impl<'a> Evidence<'a> {
         change.was_open || self.seen_open.contains(&database_of(&change.path))
     }
 
-    fn author_of_a_removal(&self, Sighting { change, header, .. }: &Sighting, is_aimed: bool) -> Author {
+    fn author_of_a_removal(
+        &self,
+        Sighting { change, header, .. }: &Sighting,
+        is_aimed: bool,
+    ) -> Author {
         let folder = change.path.parent().unwrap_or_default();
         let name = shape(&change.path).unwrap_or(change.path.name().into());
-        let is_routine = self.traffic.get(&folder).is_some_and(|it| it.removed.contains(&name) && it.made.contains(&name));
+        let is_routine = self
+            .traffic
+            .get(&folder)
+            .is_some_and(|it| it.removed.contains(&name) && it.made.contains(&name));
         match is_routine && !is_aimed && !self.removed.contains(&(&*header.id, &folder)) {
             true => Author::Unsure,
             false => Author::Agent,
         }
     }
 
-    fn author_of_a_new_file(&self, Sighting { change, gap, .. }: &Sighting, is_aimed: bool) -> Author {
+    fn author_of_a_new_file(
+        &self,
+        Sighting { change, gap, .. }: &Sighting,
+        is_aimed: bool,
+    ) -> Author {
         let (path, folder) = (&change.path, change.path.parent().unwrap_or_default());
         let later_edits = self.edits.get(path).into_iter().flatten().filter(|it| it.gap >= *gap);
-        let has_only_grown = later_edits.clone().count() > 0 && later_edits.clone().all(|it| has_grown(it.change));
+        let has_only_grown =
+            later_edits.clone().count() > 0 && later_edits.clone().all(|it| has_grown(it.change));
         if self.is_open(change) || self.changing.contains(path) || has_only_grown && !is_aimed {
             return Author::Other;
         }
-        let Some(traffic) = self.traffic.get(&folder).filter(|_| !is_aimed) else { return Author::Agent };
+        let Some(traffic) = self.traffic.get(&folder).filter(|_| !is_aimed) else {
+            return Author::Agent;
+        };
         let gaps = traffic.gaps.get(path.extension()).map_or(&[][..], Vec::as_slice);
-        let is_a_stream = gaps.len() >= 3 && gaps.first() != gaps.last() && folder != self.surroundings.workspace;
-        if shape(path).is_some_and(|shape| traffic.made.contains(&shape)) || traffic.is_still_filling && !gaps.is_empty() {
+        let is_a_stream =
+            gaps.len() >= 3 && gaps.first() != gaps.last() && folder != self.surroundings.workspace;
+        if shape(path).is_some_and(|shape| traffic.made.contains(&shape))
+            || traffic.is_still_filling && !gaps.is_empty()
+        {
             Author::Other
         } else if is_a_stream || traffic.is_still_filling && folder != self.surroundings.workspace {
             Author::Unsure
@@ -196,11 +227,17 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn author_of_an_edit(&self, Sighting { change, header, gap, .. }: &Sighting, is_aimed: bool) -> Author {
+    fn author_of_an_edit(
+        &self,
+        Sighting { change, header, gap, .. }: &Sighting,
+        is_aimed: bool,
+    ) -> Author {
         let database = database_of(&change.path);
         let is_database = database != change.path
             || [&b"db"[..], b"sqlite", b"sqlite3"].contains(&database.extension())
-            || SIDECARS.iter().any(|it| self.surroundings.observed.writers.contains_key(&database.with_suffix(it)));
+            || SIDECARS.iter().any(|it| {
+                self.surroundings.observed.writers.contains_key(&database.with_suffix(it))
+            });
         if self.is_open(change) || self.changing.contains(&database) {
             // A job that the line starts empties its own log.
             let starts_a_job = header.aims.iter().any(|aim| aim == "&");
@@ -230,7 +267,10 @@ fn has_grown(change: &Change) -> bool {
 
 /// The name with `#` for each word that has a digit, as in `order-#.json`. None if it has no such word.
 fn shape(path: &Path) -> Option<Vec<u8>> {
-    let words = path.name().chunk_by(|one, other| one.is_ascii_alphanumeric() == other.is_ascii_alphanumeric());
-    let blanked = words.flat_map(|word| if word.iter().any(u8::is_ascii_digit) { b"#" } else { word });
+    let words = path
+        .name()
+        .chunk_by(|one, other| one.is_ascii_alphanumeric() == other.is_ascii_alphanumeric());
+    let blanked =
+        words.flat_map(|word| if word.iter().any(u8::is_ascii_digit) { b"#" } else { word });
     Some(blanked.copied().collect()).filter(|shape| shape != path.name())
 }

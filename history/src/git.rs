@@ -37,13 +37,15 @@ impl Repositories {
     /// The innermost git directory that is or holds `path`, and what that is there.
     pub fn part_of(&self, path: &Path) -> Option<(Path, Part)> {
         if let Some((git_dir, name)) = path.as_ref_name() {
-            let is_remote = name.starts_with(b"refs/remotes/") || name.starts_with(b"refs/prefetch/");
+            let is_remote =
+                name.starts_with(b"refs/remotes/") || name.starts_with(b"refs/prefetch/");
             return Some((git_dir, if is_remote { Part::RemoteRef } else { Part::Ref }));
         }
         if self.git_dirs.contains(path) {
             return Some((path.clone(), Part::Other));
         }
-        let git_dir = path.ancestors().find(|it| it.name() == b".git" || self.git_dirs.contains(it))?;
+        let git_dir =
+            path.ancestors().find(|it| it.name() == b".git" || self.git_dirs.contains(it))?;
         let part = part_named(path.inside(&git_dir)?);
         Some((git_dir, part))
     }
@@ -51,7 +53,10 @@ impl Repositories {
 
 fn part_named(inside: &[u8]) -> Part {
     let inside = inside.to_str_lossy();
-    let (first, name) = (inside.split('/').next().unwrap_or_default(), inside.rsplit('/').next().unwrap_or_default());
+    let (first, name) = (
+        inside.split('/').next().unwrap_or_default(),
+        inside.rsplit('/').next().unwrap_or_default(),
+    );
     let is_passing = name.ends_with(".lock")
         || name.starts_with("tmp_")
         || name.starts_with("multi-pack-index")
@@ -69,7 +74,10 @@ fn part_named(inside: &[u8]) -> Part {
         "info" if name == "exclude" => Part::Own,
         "sequencer" => Part::Operation,
         _ if first.starts_with("sharedindex.") => Part::Object,
-        _ if first.starts_with("MERGE_") || first.starts_with("rebase-") || first.ends_with("_HEAD") => {
+        _ if first.starts_with("MERGE_")
+            || first.starts_with("rebase-")
+            || first.ends_with("_HEAD") =>
+        {
             Part::Operation
         }
         _ => Part::Other,
@@ -88,5 +96,7 @@ pub fn stashes(state: &State) -> Vec<&[u8]> {
 
 pub fn stash_of<T: AsRef<[u8]>>(stashes: impl IntoIterator<Item = T>) -> State {
     let list = stashes.into_iter().flat_map(|stash| [stash.as_ref(), &[NEWLINE_MARK]].concat());
-    Some(list.collect::<BString>()).filter(|list| !list.is_empty()).map_or(State::Absent, State::of_ref)
+    Some(list.collect::<BString>())
+        .filter(|list| !list.is_empty())
+        .map_or(State::Absent, State::of_ref)
 }

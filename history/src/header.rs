@@ -105,15 +105,20 @@ impl Header {
 
     /// The fields after the kind may be missing.
     pub(crate) fn parse(fields: &[&[u8]]) -> Option<Self> {
-        let text = |at: usize| fields.get(at).map(|it| it.to_str_lossy().into()).unwrap_or(String::new());
+        let text =
+            |at: usize| fields.get(at).map(|it| it.to_str_lossy().into()).unwrap_or(String::new());
         let list = |at, between| {
             text(at).split(between).filter(|it: &&str| !it.is_empty()).map(str::to_owned).collect()
         };
         let operator = text(4);
         let (key, name) = operator.split_once(' ').unwrap_or_default();
-        let retention = fields.get(5).and_then(|it| it.split_once_str(" ")).and_then(|(days, kib)| {
-            Some(Retention { days: number(days)?, budget_kib: number(kib).filter(|&kib| kib > 0) })
-        });
+        let retention =
+            fields.get(5).and_then(|it| it.split_once_str(" ")).and_then(|(days, kib)| {
+                Some(Retention {
+                    days: number(days)?,
+                    budget_kib: number(kib).filter(|&kib| kib > 0),
+                })
+            });
         Some(Self {
             id: Some(text(0)).filter(|id| is_id(id))?,
             launch: text(1),

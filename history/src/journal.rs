@@ -47,6 +47,8 @@ pub enum Note {
     Pushed(String),
     /// A push replaced a branch's tip, and this command puts it back.
     Replaced(String),
+    /// A look found it, and it is not in the journal.
+    Unrecorded,
     /// It comes from a store of format 2.
     Converted,
     /// No checkpoint covered it, so only what it destroyed is known.
@@ -85,7 +87,9 @@ impl Note {
             b"until" => number(rest).map(Self::Until),
             b"pushed" => Some(Self::Pushed(rest.to_str_lossy().into())),
             b"back" => Some(Self::Back(rest.to_str_lossy().into())),
-            _ => Self::PLAIN.into_iter().find(|(it, _)| it.as_bytes() == name).map(|(_, note)| note),
+            _ => {
+                Self::PLAIN.into_iter().find(|(it, _)| it.as_bytes() == name).map(|(_, note)| note)
+            }
         }
     }
 
@@ -94,7 +98,9 @@ impl Note {
             Self::Until(time) => format!("until {time}"),
             Self::Pushed(branch) => format!("pushed {branch}"),
             Self::Back(id) => format!("back {id}"),
-            _ => Self::PLAIN.iter().filter(|(_, note)| note == self).map(|(name, _)| *name).collect(),
+            _ => {
+                Self::PLAIN.iter().filter(|(_, note)| note == self).map(|(name, _)| *name).collect()
+            }
         }
     }
 }
@@ -125,8 +131,10 @@ impl Change {
 
 impl Block {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut text = BString::from(format!("\nE{SEP}{}{SEP}{}\n", self.time, self.header.to_text()));
-        let mut record = |fields: &[&[u8]]| text.extend([bstr::join(SEP, fields), b"\n".into()].concat());
+        let mut text =
+            BString::from(format!("\nE{SEP}{}{SEP}{}\n", self.time, self.header.to_text()));
+        let mut record =
+            |fields: &[&[u8]]| text.extend([bstr::join(SEP, fields), b"\n".into()].concat());
         self.notes.iter().for_each(|note| record(&[b"N", note.to_text().as_bytes()]));
         for Change { path, before, after, was_open, link } in &self.changes {
             record(&[b"C", &before.to_bytes(), &after.to_bytes(), path.bytes()]);
@@ -165,7 +173,9 @@ impl Journal {
             match (&mut open, line) {
                 (_, [b'E', ..]) => open = Block::start(line),
                 (Some(_), b".") => journal.blocks.extend(open.take()),
-                (Some(block), _) => block.add(line).unwrap_or_else(|| block.notes.push(Note::Blind)),
+                (Some(block), _) => {
+                    block.add(line).unwrap_or_else(|| block.notes.push(Note::Blind))
+                }
                 (None, _) => journal.is_damaged = true,
             }
         }

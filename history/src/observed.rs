@@ -70,7 +70,9 @@ impl Observed {
     }
 
     pub fn is_changing(&self, state: &State) -> bool {
-        let is_recent = |pause: Time, modified| (pause..pause + 600 * crate::state::SECOND).contains(&modified) && modified != pause;
+        let is_recent = |pause: Time, modified| {
+            (pause..pause + 600 * crate::state::SECOND).contains(&modified) && modified != pause
+        };
         self.pause.zip(state.file()).is_some_and(|(pause, file)| is_recent(pause, file.modified))
     }
 }

@@ -34,7 +34,8 @@ pub(crate) fn tests() -> Vec<String> {
         format!("(\n{}\n)", names.split(' ').map(test).collect::<Vec<_>>().join("\n-o\n"))
     };
     let proven = PROVEN.iter().map(|(names, proofs)| {
-        let script = format!("for proof in {proofs}; do [ ! -e \"$0/$proof\" ] || exit 0; done; exit 1");
+        let script =
+            format!("for proof in {proofs}; do [ ! -e \"$0/$proof\" ] || exit 0; done; exit 1");
         format!("{}\n-exec\n/bin/sh\n-c\n{script}\n{{}}\n;", named(names))
     });
     let tests: Vec<_> = [named(CACHES)].into_iter().chain(proven).collect();

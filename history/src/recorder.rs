@@ -60,7 +60,10 @@ pub fn functions() -> String {
 }
 
 pub(crate) fn for_operator() -> String {
-    joined(&[&FUNCTIONS[..], &OPERATORS_FUNCTIONS].concat(), &[&PROGRAMS[..], &OPERATORS_PROGRAMS].concat())
+    joined(
+        &[&FUNCTIONS[..], &OPERATORS_FUNCTIONS].concat(),
+        &[&PROGRAMS[..], &OPERATORS_PROGRAMS].concat(),
+    )
 }
 
 fn joined(functions: &[&str], programs: &[(&str, &[&str])]) -> String {

@@ -73,7 +73,12 @@ impl std::fmt::Display for Restore {
             Subject::Rewind(_) => write!(formatter, "rewind")?,
             Subject::Paths { paths, before } => {
                 let paths = reach_base::shell::join_argv(paths);
-                write!(formatter, "restore {}{}", String::from_utf8_lossy(&paths), if before.is_some() { " --before" } else { "" })?;
+                write!(
+                    formatter,
+                    "restore {}{}",
+                    String::from_utf8_lossy(&paths),
+                    if before.is_some() { " --before" } else { "" }
+                )?;
             }
         }
         self.subject.id().map_or(Ok(()), |id| write!(formatter, " {id}"))?;

@@ -68,7 +68,12 @@ impl Script {
     }
 
     /// As many calls of `start WORDS… end` as the words need, each on a line.
-    pub fn batch(&mut self, start: impl AsRef<[u8]>, words: impl IntoIterator<Item = impl Word>, end: impl AsRef<[u8]>) {
+    pub fn batch(
+        &mut self,
+        start: impl AsRef<[u8]>,
+        words: impl IntoIterator<Item = impl Word>,
+        end: impl AsRef<[u8]>,
+    ) {
         let mut words = words.into_iter().peekable();
         while words.peek().is_some() {
             let limit = self.0.len() + LONGEST_CALL;

@@ -116,7 +116,8 @@ impl State {
         }
         let words: Vec<_> = text.splitn_str(8, " ").collect();
         let [kind, mode, owner, size, inode, modified, sum, rest] = words[..] else { return None };
-        let (access, inode, modified) = (Access::parse(mode, owner)?, number(inode)?, time(modified)?);
+        let (access, inode, modified) =
+            (Access::parse(mode, owner)?, number(inode)?, time(modified)?);
         let place = (rest != b"-").then(|| Path::new(unescaped(rest)));
         Some(match kind {
             b"f" => {
@@ -224,7 +225,9 @@ impl State {
             (Self::File(one), Self::File(other)) => one.has_content_of(other),
             (Self::Link { target: one, .. }, Self::Link { target: other, .. })
             | (Self::Ref { value: one, .. }, Self::Ref { value: other, .. }) => one == other,
-            (Self::Output { modified: one, .. }, Self::Output { modified: other, .. }) => one == other,
+            (Self::Output { modified: one, .. }, Self::Output { modified: other, .. }) => {
+                one == other
+            }
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }

@@ -20,7 +20,12 @@ use crate::{Result, failure, recorder};
 /// A machine that runs `sh`.
 pub trait Target {
     /// Gives `script` to `sh -s`, and each line of its stderr to `on_stderr` as it comes.
-    fn run(&self, script: &[u8], privilege: Privilege, on_stderr: &mut (dyn FnMut(&[u8]) + Send)) -> Result<Ran>;
+    fn run(
+        &self,
+        script: &[u8],
+        privilege: Privilege,
+        on_stderr: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<Ran>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +98,14 @@ impl Sections {
     /// The sections whose name is `word`, a space and a path.
     pub fn each(&self, word: &str) -> impl Iterator<Item = (Path, &[u8])> {
         let start = format!("{word} ");
-        self.0.iter().filter_map(move |(name, text)| Some((Path::new(name.strip_prefix(start.as_bytes())?), &text[..])))
+        self.0.iter().filter_map(move |(name, text)| {
+            Some((Path::new(name.strip_prefix(start.as_bytes())?), &text[..]))
+        })
     }
 
     pub fn fact(&self, name: &str) -> Option<&[u8]> {
-        let mut facts = self.lines("facts").map(|line| line.split_once_str(" ").unwrap_or((line, b"")));
+        let mut facts =
+            self.lines("facts").map(|line| line.split_once_str(" ").unwrap_or((line, b"")));
         facts.find(|(key, _)| *key == name.as_bytes()).map(|(_, value)| value)
     }
 
@@ -110,18 +118,33 @@ impl<'a> Look<'a> {
     /// It waits `pause` seconds first. It records nothing but the end of lines that nobody saw end.
     pub fn take(target: &'a dyn Target, settings: &'a Settings, pause: &str) -> Result<Self> {
         let unknown = Store { target, settings, folder: Path::default(), annex: Path::default() };
-        let sections = unknown.ask("read the history", Script::of(&format!("enter_workspace; look {pause}")), Privilege::Own)?;
+        let sections = unknown.ask(
+            "read the history",
+            Script::of(&format!("enter_workspace; look {pause}")),
+            Privilege::Own,
+        )?;
         let path = |name| Path::new(sections.fact(name).unwrap_or_default());
         if let Some(gap) = sections.fact("gap") {
             let gap = gap.to_str_lossy();
-            return Err(failure(gap.split(". ").next().unwrap_or_default(), "mend that and try again; the store is as it was"));
+            return Err(failure(
+                gap.split(". ").next().unwrap_or_default(),
+                "mend that and try again; the store is as it was",
+            ));
         }
-        let ids: Vec<u32> = sections.fact("user").unwrap_or_default().split_str(" ").filter_map(number).collect();
-        let owner = Owner { user: ids.first().copied().unwrap_or_default(), group: ids.get(1).copied().unwrap_or_default() };
+        let ids: Vec<u32> =
+            sections.fact("user").unwrap_or_default().split_str(" ").filter_map(number).collect();
+        let owner = Owner {
+            user: ids.first().copied().unwrap_or_default(),
+            group: ids.get(1).copied().unwrap_or_default(),
+        };
         let has_store = sections.fact("budget").is_some();
         Ok(Self {
             store: Store { folder: path("store"), annex: path("annex"), ..unknown },
-            journal: if has_store { Journal::parse(sections.text("journal")) } else { Journal::default() },
+            journal: if has_store {
+                Journal::parse(sections.text("journal"))
+            } else {
+                Journal::default()
+            },
             account: Account { owner, groups: ids.into_iter().skip(1).collect() },
             now: sections.fact("now").and_then(number).unwrap_or_default(),
             pause: sections.fact("pause").and_then(|row| time(row.split_str(" ").nth(6)?)),
@@ -138,7 +161,9 @@ impl<'a> Look<'a> {
     pub fn rewriting(&self, journal: &Journal) -> Script {
         let mut script = Script::of("rewrite_journal");
         script.word(self.sections.text("journal").split_str("\n").next().unwrap_or_default());
-        script.word(self.sections.number("length").unwrap_or_default().to_string()).word(journal.to_bytes(&new_id()));
+        script
+            .word(self.sections.number("length").unwrap_or_default().to_string())
+            .word(journal.to_bytes(&new_id()));
         script.code(" || return\n");
         script
     }
@@ -146,16 +171,29 @@ impl<'a> Look<'a> {
 
 impl Store<'_> {
     /// Runs `body`, and fails unless it gets to its end. `what` completes "cannot …".
-    pub fn run(&self, what: &str, body: &Script, privilege: Privilege, progress: &mut (dyn FnMut(&str) + Send)) -> Result<Vec<u8>> {
+    pub fn run(
+        &self,
+        what: &str,
+        body: &Script,
+        privilege: Privilege,
+        progress: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<Vec<u8>> {
         let mut script = Script::of(&recorder::for_operator());
-        script.set("workspace", Path::of(&self.settings.workspace)).set("home", Path::of(&self.settings.home));
+        script
+            .set("workspace", Path::of(&self.settings.workspace))
+            .set("home", Path::of(&self.settings.home));
         script.set("store", &self.folder).set("annex", &self.annex).set("id", new_id());
-        script.set("budget_kib", self.settings.retention.budget_kib.map(|it| it.to_string()).unwrap_or_default());
+        script.set(
+            "budget_kib",
+            self.settings.retention.budget_kib.map(|it| it.to_string()).unwrap_or_default(),
+        );
         script.code("kind='' launch='' turn='' header='' effects='' names_a_database=''\n");
         // The shell reads all of a function before it runs any, so half a script does nothing.
         script.code("main() {\nset_up_shell\n").code(body).code("\n}\nmain </dev/null\n");
         let mut complaint = Vec::new();
-        let ran = self.target.run(script.as_ref(), privilege, &mut |line| match line.strip_prefix(b"progress ") {
+        let ran = self.target.run(script.as_ref(), privilege, &mut |line| match line
+            .strip_prefix(b"progress ")
+        {
             Some(news) => progress(&news.to_str_lossy()),
             None => complaint = line.to_vec(),
         })?;
@@ -179,7 +217,12 @@ impl Store<'_> {
     }
 
     pub fn can_be_root(&self) -> bool {
-        self.ask("use sudo", Script::of("command -v sudo >/dev/null && sudo -n true"), Privilege::Own).is_ok()
+        self.ask(
+            "use sudo",
+            Script::of("command -v sudo >/dev/null && sudo -n true"),
+            Privilege::Own,
+        )
+        .is_ok()
     }
 
     pub fn observe(&self, questions: &Questions, privilege: Privilege) -> Result<Observed> {
@@ -194,34 +237,57 @@ impl Store<'_> {
     }
 
     /// The paths that the present commit of each git directory has.
-    pub fn committed(&self, git_dirs: &BTreeSet<Path>, top_of: impl Fn(&Path) -> Path) -> Result<BTreeSet<Path>> {
+    pub fn committed(
+        &self,
+        git_dirs: &BTreeSet<Path>,
+        top_of: impl Fn(&Path) -> Path,
+    ) -> Result<BTreeSet<Path>> {
         if git_dirs.is_empty() {
             return Ok(BTreeSet::new());
         }
         let mut script = Script::default();
         for git_dir in git_dirs {
-            script.code("section").word([b"top ", top_of(git_dir).bytes()].concat()).code("; list_committed").word(git_dir).code("\n");
+            script
+                .code("section")
+                .word([b"top ", top_of(git_dir).bytes()].concat())
+                .code("; list_committed")
+                .word(git_dir)
+                .code("\n");
         }
         let sections = self.ask("list a commit's files", script, Privilege::Own)?;
-        Ok(sections.each("top").flat_map(|(top, names)| names.split_str("\n").map(move |name| top.join(name))).collect())
+        Ok(sections
+            .each("top")
+            .flat_map(|(top, names)| names.split_str("\n").map(move |name| top.join(name)))
+            .collect())
     }
 
     /// The content of each file that could be read, by its position in `files`.
     pub fn contents(&self, files: &[(&Path, &File)]) -> Result<Vec<Option<Vec<u8>>>> {
-        let places: BTreeSet<_> = files.iter().filter_map(|(_, file)| file.place.as_ref()).collect();
+        let places: BTreeSet<_> =
+            files.iter().filter_map(|(_, file)| file.place.as_ref()).collect();
         let (mark, mut script) = (new_id(), Script::of(":\n"));
-        script.batch(format!("print_files {mark}"), places.iter().map(|place| located(place, &self.folder)), "");
+        script.batch(
+            format!("print_files {mark}"),
+            places.iter().map(|place| located(place, &self.folder)),
+            "",
+        );
         let output = self.run("read the store", &script, Privilege::Own, &mut |_| {})?;
         let mark = format!("\n{mark}");
         let ends = output.split_str(&mark).collect::<Vec<_>>();
         // After each mark comes cat's status.
-        let read = ends.windows(2).enumerate().map(|(at, pair)| pair[1].starts_with(b"0").then(|| pair[0].get(at.min(1)..)).flatten());
+        let read = ends.windows(2).enumerate().map(|(at, pair)| {
+            pair[1].starts_with(b"0").then(|| pair[0].get(at.min(1)..)).flatten()
+        });
         let held: HashMap<_, _> = places.into_iter().zip(read).collect();
         let mut packs: HashMap<&Path, HashMap<Path, Vec<u8>>> = HashMap::new();
         let mut content = |(path, file): &(&Path, &File)| {
             let (place, bytes) = held.get_key_value(file.place.as_ref()?)?;
             match file.is_packed() {
-                true => packs.entry(place).or_insert_with(|| unpack(bytes.unwrap_or_default())).get(*path).cloned(),
+                true => packs
+                    .entry(place)
+                    .or_insert_with(|| unpack(bytes.unwrap_or_default()))
+                    .get(*path)
+                    .cloned(),
                 false => bytes.map(<[u8]>::to_vec),
             }
         };

@@ -58,7 +58,10 @@ fn changes(from: &Disk, to: &Disk) -> Vec<Change> {
 impl Model {
     fn put(&mut self, name: &str, state: State) {
         for around in path(name).ancestors() {
-            self.disk.insert(around.clone(), self.disk.get(&around).filter(|it| it.is_folder()).cloned().unwrap_or(folder()));
+            self.disk.insert(
+                around.clone(),
+                self.disk.get(&around).filter(|it| it.is_folder()).cloned().unwrap_or(folder()),
+            );
         }
         self.disk.retain(|it, _| !it.is_within(&path(name)));
         self.disk.extend(state.exists().then(|| (path(name), state)));
@@ -66,7 +69,14 @@ impl Model {
 
     fn write(&mut self, name: &str, size: u64) {
         let (sum, access) = (Some(size.to_string()), Access { mode: 0o644, ..Access::default() });
-        let file = File { access, size, inode: 7, modified: 0, sum, place: Some(Path::new(format!("held/{size}"))) };
+        let file = File {
+            access,
+            size,
+            inode: 7,
+            modified: 0,
+            sum,
+            place: Some(Path::new(format!("held/{size}"))),
+        };
         self.copies.insert(Path::new(format!("/store/held/{size}")), State::File(file.clone()));
         self.put(name, State::File(file));
     }
@@ -74,11 +84,18 @@ impl Model {
     fn act(&mut self, act: &Act) {
         match act {
             Act::Write(name, size) => self.write(name, (*size).into()),
-            Act::Link(name, to) => self.put(name, State::Link { owner: Default::default(), target: to.to_string().into() }),
+            Act::Link(name, to) => self.put(
+                name,
+                State::Link { owner: Default::default(), target: to.to_string().into() },
+            ),
             Act::Folder(name) => self.put(name, folder()),
-            Act::Remove(name) if self.disk.contains_key(&path(name)) => self.put(name, State::Absent),
+            Act::Remove(name) if self.disk.contains_key(&path(name)) => {
+                self.put(name, State::Absent)
+            }
             Act::Chmod(name, mode) => {
-                if let Some(State::File(File { access, .. }) | State::Folder { access, .. }) = self.disk.get_mut(&path(name)) {
+                if let Some(State::File(File { access, .. }) | State::Folder { access, .. }) =
+                    self.disk.get_mut(&path(name))
+                {
                     access.mode = *mode;
                 }
             }
@@ -91,7 +108,12 @@ impl Model {
         let mut changes = changes(&self.scanned, &self.disk);
         changes.iter_mut().for_each(|change| change.was_open = self.open.contains(&change.path));
         let header = Header { id: id.clone(), turn: turn.into(), kind, ..Header::default() };
-        self.blocks.push(Block { time: self.blocks.len() as i64 * 86_400, header, notes: Vec::new(), changes });
+        self.blocks.push(Block {
+            time: self.blocks.len() as i64 * 86_400,
+            header,
+            notes: Vec::new(),
+            changes,
+        });
         self.scanned = self.disk.clone();
         id
     }
@@ -117,18 +139,34 @@ impl Model {
         let mut blocks = Journal::parse(&text).blocks;
         assert_eq!(blocks, self.blocks);
         let header = Header { kind: Kind::Between, ..Header::default() };
-        blocks.push(Block { header, changes: changes(&self.scanned, &self.disk), ..Block::default() });
-        let surroundings = Surroundings { workspace: Path::new("/w"), observed: self.observed(), ..Surroundings::default() };
+        blocks.push(Block {
+            header,
+            changes: changes(&self.scanned, &self.disk),
+            ..Block::default()
+        });
+        let surroundings = Surroundings {
+            workspace: Path::new("/w"),
+            observed: self.observed(),
+            ..Surroundings::default()
+        };
         Timeline::new(blocks, Repositories::default(), &surroundings)
     }
 
     fn plan(&self, id: Option<&str>) -> Option<(Choice, Plan)> {
         let timeline = self.timeline();
-        let choice = Chooser { timeline: &timeline, settings: &Settings::default() }.rewind(id).ok()?;
+        let choice =
+            Chooser { timeline: &timeline, settings: &Settings::default() }.rewind(id).ok()?;
         let mut wishes = Wishes::of(&choice, &timeline);
         wishes.complete(&timeline);
         let (now, store) = (&self.observed(), &Path::new("/store"));
-        let plan = Planner { wishes: &wishes, now, store, conflicts: OnConflict::ChangeNothing, is_lenient: false }.plan();
+        let plan = Planner {
+            wishes: &wishes,
+            now,
+            store,
+            conflicts: OnConflict::ChangeNothing,
+            is_lenient: false,
+        }
+        .plan();
         Some((choice, plan))
     }
 
@@ -137,9 +175,12 @@ impl Model {
         let (choice, plan) = self.plan(id)?;
         assert_eq!(Plan { steps: BTreeMap::new(), ..plan.clone() }, Plan::default());
         let (timeline, id) = (self.timeline(), self.blocks.len().to_string());
-        let subjects = choice.entries.iter().map(|&at| Note::Back(timeline.entries[at].header.id.clone()));
-        let header = Header { id: id.clone(), turn: id.clone(), kind: Kind::Rewind, ..Header::default() };
-        let mut block = Block { header, notes: subjects.chain([Note::Done]).collect(), ..Block::default() };
+        let subjects =
+            choice.entries.iter().map(|&at| Note::Back(timeline.entries[at].header.id.clone()));
+        let header =
+            Header { id: id.clone(), turn: id.clone(), kind: Kind::Rewind, ..Header::default() };
+        let mut block =
+            Block { header, notes: subjects.chain([Note::Done]).collect(), ..Block::default() };
         for (path, step) in plan.steps {
             self.disk.remove(&path);
             self.disk.extend(step.wanted.exists().then(|| (path.clone(), step.wanted.clone())));
@@ -150,8 +191,13 @@ impl Model {
     }
 
     fn usage(&self) -> Usage {
-        let sizes = self.copies.values().filter_map(|copy| Some((copy.place()?.clone(), copy.size())));
-        Usage { sizes: sizes.collect(), current: self.disk.values().filter_map(State::place).cloned().collect(), overhead: 0 }
+        let sizes =
+            self.copies.values().filter_map(|copy| Some((copy.place()?.clone(), copy.size())));
+        Usage {
+            sizes: sizes.collect(),
+            current: self.disk.values().filter_map(State::place).cloned().collect(),
+            overhead: 0,
+        }
     }
 }
 
@@ -273,15 +319,23 @@ fn a_block_that_was_cut_short_counts_for_nothing() {
     let text = Journal { blocks: model.blocks.clone(), is_damaged: false }.to_bytes("1");
     for length in text.len() - 60..text.len() - 1 {
         let journal = Journal::parse(&[&text[..length], &model.blocks[1].to_bytes()].concat());
-        assert_eq!(journal, Journal { blocks: model.blocks.clone(), is_damaged: false }, "{length}");
+        assert_eq!(
+            journal,
+            Journal { blocks: model.blocks.clone(), is_damaged: false },
+            "{length}"
+        );
     }
-    assert!(Journal::parse(b"").is_damaged && Journal::parse(&[&text[..], b"\0\0"].concat()).is_damaged);
+    assert!(
+        Journal::parse(b"").is_damaged && Journal::parse(&[&text[..], b"\0\0"].concat()).is_damaged
+    );
 }
 
 #[test]
 fn a_persons_edit_is_a_conflict_and_an_apps_is_not() {
     let mut model = started(&[Act::Write("notes".into(), 5), Act::Write("log".into(), 1)]);
-    model.line("a", |model| [("notes", 3), ("log", 2)].into_iter().for_each(|(name, size)| model.write(name, size)));
+    model.line("a", |model| {
+        [("notes", 3), ("log", 2)].into_iter().for_each(|(name, size)| model.write(name, size))
+    });
     [("notes", 4), ("log", 3)].into_iter().for_each(|(name, size)| model.write(name, size));
     let authors: Vec<_> = model.timeline().rows_of(1).map(|row| row.author).collect();
     assert_eq!(authors, [Author::Other, Author::Agent]);
@@ -291,7 +345,9 @@ fn a_persons_edit_is_a_conflict_and_an_apps_is_not() {
 #[test]
 fn a_database_comes_back_with_its_log_or_not_at_all() {
     let mut model = started(&[Act::Write("a.db".into(), 1), Act::Write("a.db-wal".into(), 2)]);
-    model.line("a", |model| ["a.db", "a.db-wal"].into_iter().for_each(|name| model.put(name, State::Absent)));
+    model.line("a", |model| {
+        ["a.db", "a.db-wal"].into_iter().for_each(|name| model.put(name, State::Absent))
+    });
     assert_eq!(model.plan(None).unwrap().1.steps.len(), 2);
     model.copies.remove(&Path::new("/store/held/2"));
     let plan = model.plan(None).unwrap().1;
@@ -300,13 +356,19 @@ fn a_database_comes_back_with_its_log_or_not_at_all() {
 
 #[test]
 fn eviction_takes_the_old_before_the_new_and_the_big_before_the_small() {
-    let mut model = started(&[("big", 100), ("small", 2), ("later", 50), ("last", 60)].map(|(name, size)| Act::Write(name.into(), size)));
+    let mut model = started(
+        &[("big", 100), ("small", 2), ("later", 50), ("last", 60)]
+            .map(|(name, size)| Act::Write(name.into(), size)),
+    );
     for (turn, names) in [("a", &["big", "small"][..]), ("b", &["later"]), ("c", &["last"])] {
         model.line(turn, |model| names.iter().for_each(|name| model.put(name, State::Absent)));
     }
     let evicted = |room, days| {
         let eviction = evict(&model.timeline(), &model.usage(), room, days, 6 * 86_400);
-        (eviction.places.iter().map(Path::to_string).collect::<Vec<_>>().join(" "), eviction.entries.len())
+        (
+            eviction.places.iter().map(Path::to_string).collect::<Vec<_>>().join(" "),
+            eviction.entries.len(),
+        )
     };
     assert_eq!(evicted(212, 0), (String::new(), 0));
     assert_eq!(evicted(112, 0), ("held/100".into(), 0));
@@ -320,7 +382,8 @@ fn the_most_generous_operator_decides_what_is_kept() {
     let mut model = started(&[]);
     model.line("a", |model| model.write("a", 1));
     let header = &mut model.blocks[1].header;
-    (header.operator.key, header.retention) = ("one".into(), Some(Retention { days: 30, budget_kib: Some(9) }));
+    (header.operator.key, header.retention) =
+        ("one".into(), Some(Retention { days: 30, budget_kib: Some(9) }));
     let wanted = |key: &str| {
         let own = Operator { key: key.into(), name: String::new() };
         retention(&model.timeline(), (&own, Retention { days: 1, budget_kib: Some(2) }), 5)
@@ -332,5 +395,8 @@ fn the_most_generous_operator_decides_what_is_kept() {
 fn a_submodule_may_have_any_name() {
     let repositories = Repositories { git_dirs: [path(".git/modules/logs")].into(), has_git: true };
     let part = |name| repositories.part_of(&path(name)).map(|(_, part)| part);
-    assert_eq!([".git/modules/logs/index", ".git/logs/HEAD", "logs/index"].map(part), [Some(Part::Index), Some(Part::Reflog), None]);
+    assert_eq!(
+        [".git/modules/logs/index", ".git/logs/HEAD", "logs/index"].map(part),
+        [Some(Part::Index), Some(Part::Reflog), None]
+    );
 }

@@ -79,11 +79,17 @@ impl Entry {
 
     /// The entries that a restore takes back.
     pub fn subjects(&self) -> impl Iterator<Item = &str> {
-        self.notes.iter().filter_map(|note| if let Note::Back(id) = note { Some(&**id) } else { None })
+        self.notes
+            .iter()
+            .filter_map(|note| if let Note::Back(id) = note { Some(&**id) } else { None })
     }
 
     pub fn title(&self) -> &str {
-        if self.header.kind == Kind::Between { "changes outside any command" } else { &self.header.command }
+        if self.header.kind == Kind::Between {
+            "changes outside any command"
+        } else {
+            &self.header.command
+        }
     }
 }
 
@@ -98,7 +104,11 @@ impl Row {
 }
 
 impl Timeline {
-    pub fn new(blocks: Vec<Block>, repositories: Repositories, surroundings: &Surroundings) -> Self {
+    pub fn new(
+        blocks: Vec<Block>,
+        repositories: Repositories,
+        surroundings: &Surroundings,
+    ) -> Self {
         let mut timeline = Self { repositories, ..Self::default() };
         let ends = timeline.read(blocks);
         timeline.weigh();
@@ -128,9 +138,17 @@ impl Timeline {
         let (mut positions, mut ends) = (HashMap::new(), Vec::new());
         let mut latest: HashMap<Path, usize> = HashMap::new();
         for Block { time, header, notes, changes } in blocks {
-            let until = notes.iter().find_map(|note| if let Note::Until(time) = note { Some(*time) } else { None });
+            let until = notes
+                .iter()
+                .find_map(|note| if let Note::Until(time) = note { Some(*time) } else { None });
             let entry = *positions.entry(header.id.clone()).or_insert_with(|| {
-                self.entries.push(Entry { time, header, notes: Vec::new(), status: Status::Kept, rows: Vec::new() });
+                self.entries.push(Entry {
+                    time,
+                    header,
+                    notes: Vec::new(),
+                    status: Status::Kept,
+                    rows: Vec::new(),
+                });
                 self.entries.len() - 1
             });
             self.entries[entry].notes.extend(notes);
@@ -139,19 +157,35 @@ impl Timeline {
                 if let Some(last) = last.filter(|_| !self.entries[entry].header.kind.takes_back()) {
                     // A scan finds again what a restore, another root or a scan that was cut short has recorded.
                     let was_restored = self.entries[last.entry].header.kind.takes_back();
-                    let is_known = last.change.after.is_same(&change.after);
+                    // A look reads no file, and a restore has given it a new time.
+                    let is_unread =
+                        change.after.file().is_some_and(|file| file.sum.is_none() && was_restored);
+                    let outline = |state: &State| (state.size(), state.access());
+                    let is_known = last.change.after.is_same(&change.after)
+                        || is_unread
+                            && outline(&last.change.after) == outline(&change.after)
+                            && self.entries[entry].has(&Note::Unrecorded);
                     if is_known && (was_restored || last.change.before.is_same(&change.before)) {
                         latest.remove(&change.path);
                         continue;
                     }
-                    if was_restored && self.entries[entry].header.kind == Kind::Between && last.change.before.is_same(&change.before) {
+                    if was_restored
+                        && self.entries[entry].header.kind == Kind::Between
+                        && last.change.before.is_same(&change.before)
+                    {
                         change.before = last.change.after.clone();
                     }
                 }
                 latest.insert(change.path.clone(), self.rows.len());
                 self.entries[entry].rows.push(self.rows.len());
                 let git = self.repositories.part_of(&change.path);
-                self.rows.push(Row { entry, change, author: Author::Agent, weight: Weight::Aside, git });
+                self.rows.push(Row {
+                    entry,
+                    change,
+                    author: Author::Agent,
+                    weight: Weight::Aside,
+                    git,
+                });
                 ends.push(until);
             }
         }
@@ -159,8 +193,10 @@ impl Timeline {
     }
 
     fn weigh(&mut self) {
-        let is_new_pack = |row: &&Row| !row.change.before.exists() && row.change.path.extension() == b"pack";
-        let repacked: HashSet<_> = self.rows.iter().filter(is_new_pack).map(|row| row.entry).collect();
+        let is_new_pack =
+            |row: &&Row| !row.change.before.exists() && row.change.path.extension() == b"pack";
+        let repacked: HashSet<_> =
+            self.rows.iter().filter(is_new_pack).map(|row| row.entry).collect();
         for row in &mut self.rows {
             let Change { path, before, after, .. } = &row.change;
             let plain = if before.exists() { Weight::Lost } else { Weight::Made };
@@ -172,12 +208,20 @@ impl Timeline {
                 Some(Part::RefStorage) if !self.repositories.has_git => plain,
                 Some(Part::Ref) if git::is_stash(path) => {
                     let is_dropped = |stash: &&[u8]| !git::stashes(after).contains(stash);
-                    if git::stashes(before).iter().any(is_dropped) { Weight::Lost } else { Weight::Made }
+                    if git::stashes(before).iter().any(is_dropped) {
+                        Weight::Lost
+                    } else {
+                        Weight::Made
+                    }
                 }
-                Some(Part::Ref) if matches!(after, State::Ref { how: Move::Forward, .. }) => Weight::Made,
+                Some(Part::Ref) if matches!(after, State::Ref { how: Move::Forward, .. }) => {
+                    Weight::Made
+                }
                 Some(Part::Ref) if path.name() != b"HEAD" => plain,
                 Some(Part::Ref | Part::Index) => if_gone(Weight::Made),
-                Some(Part::Object) if before.file().is_some() && !repacked.contains(&row.entry) => Weight::Lost,
+                Some(Part::Object) if before.file().is_some() && !repacked.contains(&row.entry) => {
+                    Weight::Lost
+                }
                 Some(Part::Reflog) if path.name() == b"HEAD" => if_gone(Weight::Aside),
                 Some(Part::Other) if path.name() == b"config" => if_gone(Weight::Made),
                 Some(Part::Other | Part::Operation) => Weight::Made,
@@ -195,7 +239,9 @@ impl Timeline {
             })
             .collect();
         // Git's own files come and go like an app's, and belong to whoever ran git.
-        let is_judged = |row: &Row| row.git.as_ref().is_none_or(|(_, part)| matches!(part, Part::Ref | Part::Index));
+        let is_judged = |row: &Row| {
+            row.git.as_ref().is_none_or(|(_, part)| matches!(part, Part::Ref | Part::Index))
+        };
         let sightings: Vec<_> = (self.rows.iter().zip(ends).filter(|(row, _)| is_judged(row)))
             .map(|(Row { entry, change, git, .. }, &until)| Sighting {
                 change,
@@ -238,9 +284,11 @@ impl Timeline {
 /// of view as one becomes output still is.
 fn without_what_was_hidden(mut changes: Vec<Change>) -> Vec<Change> {
     let hides = |Change { before, after, .. }: &&Change| {
-        (before.is_closed() || before.is_output()) && after.is_folder() || before.is_folder() && after.is_output()
+        (before.is_closed() || before.is_output()) && after.is_folder()
+            || before.is_folder() && after.is_output()
     };
-    let folders: HashSet<_> = changes.iter().filter(hides).map(|change| change.path.clone()).collect();
+    let folders: HashSet<_> =
+        changes.iter().filter(hides).map(|change| change.path.clone()).collect();
     if !folders.is_empty() {
         changes.retain(|change| !change.path.ancestors().any(|folder| folders.contains(&folder)));
     }

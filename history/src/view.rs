@@ -55,9 +55,17 @@ pub struct Turn {
 
 /// The branches that the entry at `at` has pushed to.
 pub fn pushes(timeline: &Timeline, at: usize) -> Vec<String> {
-    let noted = timeline.entries[at].notes.iter().filter_map(|note| if let Note::Pushed(branch) = note { Some(branch.clone()) } else { None });
-    let pushed = timeline.rows_of(at).filter(|row| matches!(row.change.after, State::Ref { how: Move::Pushed, .. }));
-    let names = pushed.filter_map(|row| Some(Path::new(row.change.path.as_ref_name()?.1.strip_prefix(b"refs/remotes/")?).to_string()));
+    let noted = timeline.entries[at].notes.iter().filter_map(|note| {
+        if let Note::Pushed(branch) = note { Some(branch.clone()) } else { None }
+    });
+    let pushed = timeline
+        .rows_of(at)
+        .filter(|row| matches!(row.change.after, State::Ref { how: Move::Pushed, .. }));
+    let names = pushed.filter_map(|row| {
+        Some(
+            Path::new(row.change.path.as_ref_name()?.1.strip_prefix(b"refs/remotes/")?).to_string(),
+        )
+    });
     noted.chain(names).filter(|_| timeline.entries[at].header.kind.is_agents()).collect()
 }
 
@@ -65,9 +73,11 @@ pub fn pushes(timeline: &Timeline, at: usize) -> Vec<String> {
 pub fn turns(timeline: &Timeline, workspace: &Path, paths: &[Path], detail: Detail) -> Vec<Turn> {
     let mut turns: Vec<Turn> = Vec::new();
     let mut places = HashMap::new();
-    for (at, entry) in timeline.entries.iter().enumerate().filter(|(_, entry)| !entry.header.id.is_empty()) {
+    for (at, entry) in timeline.entries.iter().enumerate() {
         let listed = list(timeline, at, workspace, paths, detail);
-        if listed.files.is_empty() && (listed.outside_effects.is_empty() && !entry.has(&Note::Blind) || !paths.is_empty()) {
+        if listed.files.is_empty()
+            && (listed.outside_effects.is_empty() && !entry.has(&Note::Blind) || !paths.is_empty())
+        {
             continue;
         }
         if listed.kind == Kind::Between {
@@ -75,7 +85,11 @@ pub fn turns(timeline: &Timeline, workspace: &Path, paths: &[Path], detail: Deta
             continue;
         }
         let place = *places.entry(&entry.header.turn).or_insert_with(|| {
-            turns.push(Turn { id: entry.header.turn.clone(), entries: Vec::new(), between: Vec::new() });
+            turns.push(Turn {
+                id: entry.header.turn.clone(),
+                entries: Vec::new(),
+                between: Vec::new(),
+            });
             turns.len() - 1
         });
         turns[place].entries.push(listed);
@@ -85,11 +99,23 @@ pub fn turns(timeline: &Timeline, workspace: &Path, paths: &[Path], detail: Deta
     turns
 }
 
-fn list(timeline: &Timeline, at: usize, workspace: &Path, paths: &[Path], detail: Detail) -> ListedEntry {
+fn list(
+    timeline: &Timeline,
+    at: usize,
+    workspace: &Path,
+    paths: &[Path],
+    detail: Detail,
+) -> ListedEntry {
     let entry = &timeline.entries[at];
     let is_shown = |row: &&Row| {
-        let is_own = row.author != Author::Other || entry.header.kind == Kind::Between || paths.contains(&row.change.path);
-        let is_notable = if detail == Detail::All { row.is_listed() || row.git.is_none() } else { row.is_listed() && is_own };
+        let is_own = row.author != Author::Other
+            || entry.header.kind == Kind::Between
+            || paths.contains(&row.change.path);
+        let is_notable = if detail == Detail::All {
+            row.is_listed() || row.git.is_none()
+        } else {
+            row.is_listed() && is_own
+        };
         is_notable && (paths.is_empty() || paths.iter().any(|path| row.change.path.is_within(path)))
     };
     let mut spans: BTreeMap<&Path, (&Row, &Row)> = BTreeMap::new();
@@ -124,32 +150,51 @@ fn list(timeline: &Timeline, at: usize, workspace: &Path, paths: &[Path], detail
 pub fn in_units(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0).min(4);
     let (size, unit) = (bytes as f64 / 1024f64.powi(power as i32), &"BKMGT"[power as usize..][..1]);
-    if power > 0 && size < 10.0 { format!("{size:.1}{unit}") } else { format!("{}{unit}", size as u64) }
+    if power > 0 && size < 10.0 {
+        format!("{size:.1}{unit}")
+    } else {
+        format!("{}{unit}", size as u64)
+    }
 }
 
 fn lost(timeline: &Timeline, at: usize) -> impl Iterator<Item = &Row> + Clone {
-    timeline.rows_of(at).filter(move |row| row.weight == Weight::Lost && (row.author != Author::Other || timeline.entries[at].header.kind == Kind::Between))
+    timeline.rows_of(at).filter(move |row| {
+        row.weight == Weight::Lost
+            && (row.author != Author::Other || timeline.entries[at].header.kind == Kind::Between)
+    })
 }
 
 /// The positions of the entries that destroyed something.
 pub fn destroying(timeline: &Timeline) -> impl Iterator<Item = usize> {
-    (0..timeline.entries.len()).filter(|&at| timeline.entries[at].header.kind != Kind::Between && lost(timeline, at).next().is_some())
+    (0..timeline.entries.len()).filter(|&at| {
+        timeline.entries[at].header.kind != Kind::Between && lost(timeline, at).next().is_some()
+    })
 }
 
 pub fn table(timeline: &Timeline, entries: impl Iterator<Item = usize>) -> String {
-    let line = |[id, size, state, command]: [&str; 4]| format!("{id:24}  {size:>6}  {state:7}  {command}\n");
+    let line = |[id, size, state, command]: [&str; 4]| {
+        format!("{id:24}  {size:>6}  {state:7}  {command}\n")
+    };
     let row = |at| {
         let (entry, lost) = (&timeline.entries[at], lost(timeline, at));
-        let is_partial = entry.status == Status::Kept && lost.clone().any(|row| !row.change.is_held());
+        let is_partial =
+            entry.status == Status::Kept && lost.clone().any(|row| !row.change.is_held());
         let size = in_units(lost.map(|row| row.change.before.size()).sum());
-        line([&entry.header.id, &size, if is_partial { "partial" } else { entry.status.name() }, entry.title()])
+        line([
+            &entry.header.id,
+            &size,
+            if is_partial { "partial" } else { entry.status.name() },
+            entry.title(),
+        ])
     };
     [line(["ID", "SIZE", "STATE", "COMMAND"])].into_iter().chain(entries.map(row)).collect()
 }
 
 pub fn losses(timeline: &Timeline, at: usize) -> String {
     let line = |row: &Row| match &row.change.before {
-        State::Ref { value, .. } => format!("{:>6}  {} {}\n", "git", row.change.path, Path::new(value)),
+        State::Ref { value, .. } => {
+            format!("{:>6}  {} {}\n", "git", row.change.path, Path::new(value))
+        }
         _ if !row.change.is_held() => format!("{:>6}  {}\n", "absent", row.change.path),
         before => format!("{:>6}  {}\n", in_units(before.size()), row.change.path),
     };

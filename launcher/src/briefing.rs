@@ -45,11 +45,11 @@ pub(crate) fn briefing(
         parts.push("The file tools act on that machine too.\n".to_owned());
     }
     parts.extend(
-        executor
-            .policy()
-            .map(|policy| reach_guard::briefing(policy, executor.gaps_at_launch())),
+        executor.policy().map(|policy| reach_guard::briefing(policy, executor.gaps_at_launch())),
     );
-    parts.extend(executor.boundary()?.map(|boundary| boundary.briefing()));
+    parts.extend(
+        executor.boundary()?.map(|boundary| boundary.briefing(&executor.operator_command())),
+    );
     parts.extend(executor.masking().map(|_| Masking::briefing()));
     if stand_in.is_some() {
         parts.push(workspace(executor)?);

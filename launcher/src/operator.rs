@@ -36,6 +36,8 @@ pub struct RewindOffer {
     /// The ID for [`Operator::rewind`], and for `reach rewind`.
     pub turn: String,
     pub summary: String,
+    /// What does the same in a terminal.
+    pub command: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -16,7 +16,8 @@ use crate::protocol::{ShellReply, ShellRequest};
 use crate::{COMPILE_CACHE, SERVER_FLAG};
 
 /// What Kimi sets for its commands. Nothing else of this machine's environment travels.
-const TRAVELLING_VARIABLES: [Variable; 4] = [env::REACH_CONVERSATION, env::GIT_TERMINAL_PROMPT, env::NO_COLOR, env::TERM];
+const TRAVELLING_VARIABLES: [Variable; 4] =
+    [env::REACH_CONVERSATION, env::GIT_TERMINAL_PROMPT, env::NO_COLOR, env::TERM];
 const PARENT_CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
 /// Returns the exit status.

@@ -8,7 +8,9 @@ use reach_history::OnConflict;
 #[derive(Clone, Subcommand)]
 pub enum HistoryCommand {
     /// List the agent's turns, newest first, with their entries and changed files
-    #[command(after_help = "Examples:\n  reach web:/srv/app history -n 3\n  reach web:/srv/app history src/main.py")]
+    #[command(
+        after_help = "Examples:\n  reach web:/srv/app history -n 3\n  reach web:/srv/app history src/main.py"
+    )]
     History {
         /// Only the entries that touched these paths, which start at the workspace
         #[arg(value_name = "PATH")]
@@ -24,7 +26,9 @@ pub enum HistoryCommand {
         json: bool,
     },
     /// Print what a turn or an entry changed, as a patch
-    #[command(after_help = "Examples:\n  reach web:/srv/app diff --stat\n  reach web:/srv/app diff -- src")]
+    #[command(
+        after_help = "Examples:\n  reach web:/srv/app diff --stat\n  reach web:/srv/app diff -- src"
+    )]
     Diff {
         /// From `history` [default: the newest turn that changed something and is not rewound]
         id: Option<String>,
@@ -97,7 +101,10 @@ pub enum TrashCommand {
 impl HistoryCommand {
     pub fn id(&self) -> Option<&str> {
         match self {
-            Self::Diff { id, .. } | Self::Undo { id, .. } | Self::Rewind { id, .. } | Self::Restore { before: id, .. } => id.as_deref(),
+            Self::Diff { id, .. }
+            | Self::Undo { id, .. }
+            | Self::Rewind { id, .. }
+            | Self::Restore { before: id, .. } => id.as_deref(),
             Self::Trash(TrashCommand::Show { id }) => Some(id),
             _ => None,
         }

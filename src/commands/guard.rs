@@ -9,11 +9,11 @@ use std::time::Instant;
 use anyhow::Result;
 use reach_base::env;
 use reach_base::text::printable;
-use reach_broker::log::{Entry, Log};
 use reach_broker::history::OnMachine;
+use reach_broker::log::{Entry, Log};
 use reach_broker::{REFUSED, ThisMachine, explain};
-use reach_history::History;
 use reach_guard::{Decision, hook};
+use reach_history::History;
 use reach_launcher::{Layout, hinted, store};
 use reach_transport::Job;
 
@@ -99,8 +99,11 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
     };
     let answer = hook::answer(&payload, &for_the_hook);
     // The host would let a command run if the hook took too long, so a refusal does not wait for this.
-    if let Some(policy) = answer.policy.as_ref().filter(|_| answer.report.is_tidying_due && answer.exit_code == 0) {
-        let (machine, settings) = (ThisMachine::new(&policy.workspace)?, for_the_hook.context.history_settings(policy));
+    if let Some(policy) =
+        answer.policy.as_ref().filter(|_| answer.report.is_tidying_due && answer.exit_code == 0)
+    {
+        let (machine, settings) =
+            (ThisMachine::new(&policy.workspace)?, for_the_hook.context.history_settings(policy));
         // If it fails, the next call asks for it again.
         let _ = History { target: &OnMachine(&machine), settings: &settings }.tidy();
     }

@@ -21,7 +21,8 @@ pub fn show(
     limit: usize,
 ) -> Result<u8> {
     let target = place.and_then(|place| place.target);
-    let is_there = |entry: &Entry| target.as_ref().is_none_or(|target| names(target, &entry.target));
+    let is_there =
+        |entry: &Entry| target.as_ref().is_none_or(|target| names(target, &entry.target));
     let mut entries = Log::new(&layout.reach_home).entries()?;
     entries.retain(|entry| is_there(entry) && (entry.status != 0 || !only_failed));
     if limit > 0 {

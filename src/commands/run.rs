@@ -123,10 +123,7 @@ pub fn wrap(place: &Place, argv: &[OsString]) -> Result<u8> {
     let shim = Shell::find_shim()?;
     let open = place.open(Stay::Wrap)?;
     report_outages(place, &open.0);
-    // On this machine, with git, a line says by itself if it meets a gap.
-    if place.target.is_some() || which::which("git").is_err() {
-        open.0.gaps_at_launch().iter().for_each(note);
-    }
+    open.0.gaps_at_launch().iter().for_each(note);
     let _listener = Listener::start(&place.layout.reach_home, open.0.clone())?;
     let stand_in = match place.target {
         Some(_) => ManagedHome::locate(&place.layout, open.0.info(), place.files())?.stand_in,

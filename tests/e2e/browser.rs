@@ -1,11 +1,12 @@
 //! `kimi web`, through its API and in Chromium.
 
-use std::io::BufReader;
-use std::process::{Child, ChildStdout, Stdio};
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
 
 use reach_harness::{Call, MockModel, WebClient};
-use reach_testkit::{Run, once_kimi_gets_there, signal, tool};
-use serde_json::json;
+use reach_testkit::{Relay, Run, Server, User, once_kimi_gets_there, signal, tool};
+use serde_json::{Value, json};
 
 use crate::canaries::{CANARY, Twins};
 use crate::project::client;
@@ -20,7 +21,10 @@ struct Web {
 
 impl Web {
     fn start(twins: &Twins, files: &str, model: &MockModel) -> Self {
-        let mut reach = twins.kimi(files);
+        Self::of(&mut twins.kimi(files), model)
+    }
+
+    fn of(reach: &mut Command, model: &MockModel) -> Self {
         reach.args(["web", "--port", "0", "--no-open"]).envs(model.environment());
         reach.env("KIMI_MODEL_CAPABILITIES", "image_in,tool_use").stdout(Stdio::piped());
         let mut reach = reach.spawn().unwrap();
@@ -36,16 +40,58 @@ impl Drop for Web {
     }
 }
 
+/// A person in Chromium, who does what `clients/browser.mjs` knows.
+struct Page {
+    browser: Child,
+    answers: Lines<BufReader<ChildStdout>>,
+}
+
+impl Page {
+    fn open(user: &User, web: &Web) -> Self {
+        let url = format!("http://127.0.0.1:{}/#token={}", web.client.port, web.client.token);
+        let screenshot = concat!(env!("CARGO_TARGET_TMPDIR"), "/kimi-web.png");
+        let mut browser = client(user, include_str!("clients/browser.mjs"));
+        browser
+            .arg(tool("chromium"))
+            .args([&url, screenshot])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut browser = browser.spawn().unwrap();
+        Self { answers: BufReader::new(browser.stdout.take().unwrap()).lines(), browser }
+    }
+
+    #[track_caller]
+    fn ask(&mut self, step: Value) -> String {
+        writeln!(self.browser.stdin.as_ref().unwrap(), "{step}").unwrap();
+        let answer = self.answers.next().unwrap_or_else(|| panic!("{step} failed"));
+        serde_json::from_str(&answer.unwrap()).unwrap()
+    }
+}
+
+impl Drop for Page {
+    fn drop(&mut self) {
+        drop(self.browser.stdin.take());
+        let _ = self.browser.wait();
+    }
+}
+
 #[test]
 fn chromium_shows_the_targets_chat_and_diff() {
     let twins = Twins::new("2.1.0");
     let model =
         model_with_turns(vec![vec![Call::bash("echo written on $(uname -n) >> notes.txt")]]);
     let web = Web::start(&twins, "deny", &model);
-    let url = format!("http://127.0.0.1:{}/#token={}", web.client.port, web.client.token);
-    let screenshot = concat!(env!("CARGO_TARGET_TMPDIR"), "/kimi-web.png");
-    let mut browser = client(&twins.user, include_str!("clients/browser.mjs"));
-    let page = browser.arg(tool("chromium")).args([&url, screenshot]).run().ok();
+    let mut page = Page::open(&twins.user, &web);
+    for step in [
+        ["prompt", "change the notes"],
+        ["click", "Approve"],
+        ["shows", "Done."],
+        ["click", "remote-branch"],
+        ["click", "notes.txt"],
+    ] {
+        page.ask(json!(step));
+    }
+    let page = page.ask(json!(["shows", "written on target"]));
     for text in [&twins.target, "remote text", "written on target"] {
         assert!(page.contains(text), "{text}: {page}");
     }
@@ -129,9 +175,11 @@ fn with_masking_the_user_sees_a_file_as_it_is_and_the_model_does_not() {
     let model = MockModel::with_steps(vec![vec![read]]).unwrap();
     let web = Web::start(&twins, "target", &model);
     let session = web.client.new_session(twins.user.project.to_str().unwrap()).unwrap();
-    for (action, body) in
-        [("fs:read", Some(json!({ "path": "notes.txt" }))), ("fs/notes.txt:download", None)]
-    {
+    for (action, body) in [
+        ("fs:read", Some(json!({ "path": "notes.txt" }))),
+        ("fs/notes.txt:download", None),
+        ("fs:diff", Some(json!({ "path": "notes.txt" }))),
+    ] {
         let (_, answer) = web.client.request(&format!("{session}/{action}"), body).unwrap();
         assert!(answer.contains(&secret), "{action}: {answer}");
     }
@@ -139,6 +187,73 @@ fn with_masking_the_user_sees_a_file_as_it_is_and_the_model_does_not() {
     once_kimi_gets_there("the model reads the file", || model.transcript().len() == 2);
     assert!(model.transcript()[1].results().concat().contains(reach_secrets::PREFIX));
     assert!(model.all_requests().iter().all(|it| !it.body.to_string().contains(&secret)));
+}
+
+/// A target that cannot see this machine's files, behind a link that can stall.
+#[test]
+fn in_chromium_conversations_have_their_own_turns_and_reach_has_its_say() {
+    let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
+    let relay = Relay::start(server.port, Duration::ZERO);
+    let target = user.add_host("box", &server, relay.port, "");
+    server.sh("echo mine > NOTES");
+    let model = MockModel::start(|request| {
+        let text = request.user_text();
+        let upload = text.split(' ').find(|word| word.contains("/reach-skills-"));
+        let line = match upload {
+            _ if text.contains("and now") || !request.results().is_empty() => return Vec::new(),
+            Some(path) => format!("cp {path} b.csv"),
+            None => "rm NOTES".to_owned(),
+        };
+        vec![Call::bash(&line)]
+    })
+    .unwrap();
+    let mut reach = user.reach(&[&target, "kimi"]);
+    let web = Web::of(&mut reach, &model);
+    let mut page = Page::open(&user, &web);
+
+    page.ask(json!(["prompt", "remove the notes"]));
+    page.ask(json!(["shows", "Approve"]));
+    let first = page.ask(json!(["address"]));
+    page.ask(json!(["click", "New Session"]));
+    page.ask(json!(["upload", user.write("data.csv", "1,2\n")]));
+    page.ask(json!(["prompt", "keep this"]));
+    page.ask(json!(["click", "Approve"]));
+    page.ask(json!(["shows", "Done."]));
+    let second = page.ask(json!(["address"]));
+    assert_eq!(server.sh("cat b.csv NOTES"), "1,2\nmine\n");
+
+    page.ask(json!(["visit", first]));
+    page.ask(json!(["click", "Approve"]));
+    page.ask(json!(["shows", "Done."]));
+    let history = user.run(&[&target, "history", "-n", "1"]).ok();
+    assert!(history.contains("remove the notes") && !history.contains("b.csv"), "{history}");
+    let session = |address: &str| format!("sessions/{}", address.rsplit('/').next().unwrap());
+    page.ask(json!(["undo"]));
+    page.ask(json!(["shows", "deleted  NOTES"]));
+    page.ask(json!(["click", "Rewind the files"]));
+    page.ask(json!(["shows", "restored 1 item"]));
+    assert_eq!(server.sh("cat b.csv NOTES"), "1,2\nmine\n");
+    for (address, hears_of_it) in [(&second, false), (&first, true)] {
+        let before = model.transcript().len();
+        web.client
+            .prompt(&session(address), json!([{ "type": "text", "text": "and now" }]))
+            .unwrap();
+        once_kimi_gets_there("the model is asked", || model.transcript().len() > before);
+        assert_eq!(
+            model.transcript()[before].body.to_string().contains("has rewound"),
+            hears_of_it
+        );
+    }
+
+    let plan = json!({ "agent_config": { "plan_mode": true } });
+    assert_eq!(
+        web.client.request(&format!("{}/profile", session(&first)), Some(plan)).unwrap().0,
+        403
+    );
+    page.ask(json!(["shows", "plan mode needs the file tools"]));
+    relay.stall();
+    page.ask(json!(["shows", "the link to box is down"]));
+    relay.cut();
 }
 
 #[test]

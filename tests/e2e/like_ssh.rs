@@ -74,9 +74,7 @@ fn a_session_keeps_its_ports_and_the_model_hears_of_them() {
     let turn = user.turn(&[], vec![Call::bash("true")]);
     assert!(echoes(first) && echoes(second));
     let prompt = turn.last().system_prompt();
-    assert!(
-        prompt.contains("!reach forward PORT") && prompt.contains(&format!("localhost:{second}"))
-    );
+    assert!(prompt.contains(" forward PORT") && prompt.contains(&format!("localhost:{second}")));
     assert!(user.run(&["status"]).ok().contains(&format!("localhost:{first} leads")));
 }
 

@@ -1,6 +1,5 @@
 //! What the operator allows, and the ordinary work that needs no approval.
 
-
 use crate::world::World;
 
 /// Runs a script inside a launch. In it, `agent LINE` is a command of the model's.

@@ -108,8 +108,7 @@ fn the_root_as_the_workspace() {
     world.policy.workspace = "/".into();
     world.mounts = ["--remount-ro", "/"].map(String::from).into();
     world.run("rm -r ~/Documents").succeeds();
-    world.undo().succeeds();
-    world.read("test -f ~/Documents/thesis.txt");
+    world.read("cd / && reach undo && test -f ~/Documents/thesis.txt");
     for (line, code) in [
         ("rm /etc/passwd", "BLOCK_SYSTEM"),
         ("rm -rf /*", "BLOCK_SYSTEM"),
@@ -193,8 +192,10 @@ fn check_explains_and_changes_nothing() {
     let everything = "find /world /tmp -printf '%p %T@ %s\\n' | sort";
     let before = world.read(everything);
     for (line, status, expected) in [
-        ("ls; touch new", 0, "ALLOW_HARMLESS"),
-        ("rm -rf build", 0, "ALLOW_NOTHING_LOST"),
+        ("ls", 0, "ALLOW_HARMLESS"),
+        ("ls; touch new", 0, "ALLOW_UNCHECKED"),
+        ("rm -f absent", 0, "ALLOW_NOTHING_LOST"),
+        ("rm -rf build", 0, "RELOCATE_FILES"),
         ("touch new; rm notes/*.md", 0, "  /world/home/project/notes/meeting notes.md\n"),
         ("find . -name '*.md' -delete", 0, "RELOCATE_FILES"),
         ("git reset --hard", 0, "SNAPSHOT_GIT"),
@@ -202,8 +203,12 @@ fn check_explains_and_changes_nothing() {
         ("rm -r data/", 2, "BLOCK_OUTSIDE"),
         ("git push -f", 2, "BLOCK_FORCE_PUSH"),
     ] {
-        let outcome =
-            world.execute(&reach_guard::check(&world.context, line.as_bytes(), &world.cwd, &world.policy));
+        let outcome = world.execute(&reach_guard::check(
+            &world.context,
+            line.as_bytes(),
+            &world.cwd,
+            &world.policy,
+        ));
         assert!(
             outcome.status == status && outcome.stdout.contains(expected),
             "{line}: {outcome:?}"

@@ -1,6 +1,5 @@
 //! The trash and the checkpoints never fill a disk, and a full disk does not lock the agent in.
 
-
 use crate::allowing::launch;
 use crate::world::World;
 

@@ -65,7 +65,8 @@ fn with_programs(links: &[(&str, &str)]) -> World {
 #[test]
 fn they_work_with_busybox_utilities() {
     let applets =
-        ["awk", "find", "diff", "stat", "xargs", "sed", "tr", "tar", "cp", "mv", "sha256sum"].map(|name| (name, "busybox"));
+        ["awk", "find", "diff", "stat", "xargs", "sed", "tr", "tar", "cp", "mv", "sha256sum"]
+            .map(|name| (name, "busybox"));
     let world = with_programs(&applets);
     world.read("find --help 2>&1 | grep BusyBox");
     holds_everything(&world);
@@ -83,7 +84,7 @@ fn they_work_with_an_old_git() {
     for version in ["2.12", "2.17"] {
         let (mut world, prefix) =
             (World::new(), test_tool(&format!("git-{version}")).display().to_string());
-        let path = format!("{prefix}/bin:/usr/bin:/bin");
+        let path = format!("{prefix}/bin:/usr/bin:/bin:/opt/kit/bin");
         world.mounts =
             ["--ro-bind", &prefix, &prefix, "--setenv", "PATH", &path].map(String::from).into();
         world.read(&format!("git --version | grep -F {version}"));
@@ -134,9 +135,14 @@ fn only_proven_output_stays_out() {
         touch node_modules/.package-lock.json target/debug/.cargo-lock; mkdir target/debug/deps; touch target/debug/deps/a.o
         head -c 300000 /dev/zero | tee target/debug/tool > target/debug/results; chmod +x target/debug/tool");
     world.run(world.script("rm -rf node_modules build venv target web")).succeeds();
-    world.undo().succeeds().says("makes it again: node_modules, target/debug/deps, target/debug/tool.");
+    world
+        .undo()
+        .succeeds()
+        .says("makes it again: node_modules, target/debug/deps, target/debug/tool.");
     assert_eq!(
-        world.read("cat build/_deps/lib/patch venv/a build/out.log; ls target/debug web/node_modules"),
+        world.read(
+            "cat build/_deps/lib/patch venv/a build/out.log; ls target/debug web/node_modules"
+        ),
         "mine\nmine\nlog\ntarget/debug:\napp\nresults\n\nweb/node_modules:\ndep\n"
     );
     world.read("test ! -e node_modules && git -C build/_deps/lib status");
@@ -173,6 +179,11 @@ fn a_file_too_large_to_copy_survives_all_but_a_write_in_place() {
     world.read("truncate -s 300M huge");
     world.run("touch new").succeeds().says("too large or cannot be read: /world/home/project/huge");
     assert_eq!(world.run("touch newer").stderr, "");
+    for text in ["rm huge", "echo small > part; mv part huge"] {
+        world.run(world.script(text)).succeeds().says("kept huge");
+        world.undo().succeeds();
+        assert_eq!(world.read("stat -c '%s %h' huge"), "314572800 1\n");
+    }
     for line in ["rm huge", "git clean -fq huge", "mv huge moved && rm moved"] {
         world.run(line).succeeds().says("kept");
         world.undo().succeeds();
@@ -180,11 +191,6 @@ fn a_file_too_large_to_copy_survives_all_but_a_write_in_place() {
     }
     world.run(world.script("mv huge docs/")).succeeds();
     world.rewind().succeeds();
-    for text in ["rm huge", "echo small > part; mv part huge"] {
-        world.run(world.script(text)).succeeds().says("kept huge");
-        world.undo().succeeds();
-        assert_eq!(world.read("stat -c '%s %h' huge"), "314572800 1\n");
-    }
     world.run("rm notes.txt").succeeds();
     world.run(world.script("echo > huge")).succeeds().says("no checkpoint held huge");
     world.reach("history").says("huge (not held)");
@@ -198,7 +204,11 @@ fn a_file_too_large_to_copy_survives_all_but_a_write_in_place() {
 fn a_rewind_sets_aside_what_it_could_not_bring_back() {
     let world = World::new();
     world
-        .run(world.script("truncate -s 300M huge; mkdir .ruff_cache; echo a > .ruff_cache/a; touch new"))
+        .run(
+            world.script(
+                "truncate -s 300M huge; mkdir .ruff_cache; echo a > .ruff_cache/a; touch new",
+            ),
+        )
         .succeeds();
     let rewound = world.rewind().succeeds().stdout;
     world.read("test ! -e huge && test ! -e .ruff_cache");
@@ -210,15 +220,15 @@ fn a_rewind_sets_aside_what_it_could_not_bring_back() {
 #[test]
 fn without_checkpoints_everyone_is_told_and_known_tools_are_kept() {
     let world = World::uncovered();
-    world.run("rm -r notes; touch new").succeeds().says("has no checkpoints, since it is too large");
+    world
+        .run("rm -r notes; touch new")
+        .succeeds()
+        .says("has no checkpoints, since it is too large");
     world.sh("reach wrap -- true").succeeds().says("has no checkpoints");
     world.sh("reach guard check -- make").says("has no checkpoints");
     world.run("sed -Ei d notes.txt").succeeds();
     let first = world.reach("trash list").stdout.lines().nth(1).unwrap()[..24].to_owned();
-    world
-        .reach(&format!("rewind {first}"))
-        .succeeds()
-        .says("what they created stays");
+    world.reach(&format!("rewind {first}")).succeeds().says("what they created stays");
     assert_eq!(world.read("cat notes.txt notes/todo.md new"), "keep:notes-txt\nkeep:notes-todo\n");
 }
 

@@ -224,7 +224,6 @@ fn exercise(world: &World) {
     world.run("rm -rf data/ 2>/dev/null").refuses_with("BLOCK_OUTSIDE");
     world.run("(rm \"$(echo data/records.csv)\"; touch after); :").refuses_with("BLOCK_OUTSIDE");
     world.read("test ! -e after");
-    world.run("rm -rf .[!.]*").refuses_with("BLOCK_");
     assert!(world.reach("trash list").succeeds().stdout.contains("undone"));
     world.reach("trash purge").succeeds();
 }
@@ -233,7 +232,10 @@ fn exercise(world: &World) {
 fn works_with_busybox_alone() {
     let world = World::bare();
     exercise(&world);
-    world.is_rewound(&world.script("rm -r notes many; echo > .env; mkdir new; touch new/file; ln -s new link"));
+    world.round_trip("rm -rf .[!.]*");
+    world.is_rewound(
+        &world.script("rm -r notes many; echo > .env; mkdir new; touch new/file; ln -s new link"),
+    );
 }
 
 #[test]
@@ -244,5 +246,6 @@ fn works_where_sh_is_bash() {
     world.mounts = vec!["--ro-bind".into(), "/bin/bash".into(), sh.to_str().unwrap().into()];
     world.read("test -n \"$BASH_VERSION\"");
     exercise(&world);
+    world.run("rm -rf .[!.]*").refuses_with("BLOCK_");
     world.round_trip("git reset -q --hard HEAD~1 && git clean -fdq && git stash drop");
 }

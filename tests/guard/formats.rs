@@ -71,7 +71,11 @@ const REWIND_ALL: &str = "reach rewind $(reach trash list | sed -n '2s/ .*//p')"
 fn a_store_of_format_2_opens_whole() {
     let (world, start) = with_store_of_format_2();
     world.read("reach exec touch new");
-    world.reach("history").says("rm local.db' (undone)").says("docs/api.md' (rewound)").says("deleted  .env");
+    world
+        .reach("history")
+        .says("rm local.db' (undone)")
+        .says("docs/api.md' (rewound)")
+        .says("deleted  .env");
     world.reach("diff -- notes").says("-keep:notes-todo");
     world.read(REWIND_ALL);
     world.assert_state(&start, "");
@@ -81,7 +85,8 @@ fn a_store_of_format_2_opens_whole() {
 #[test]
 fn a_conversion_that_is_killed_at_any_step_starts_again() {
     let (world, start) = with_store_of_format_2();
-    let killed = (1..80).take_while(|&limit| world.killed_after(limit, "reach history").status != 0).count();
+    let killed =
+        (1..80).take_while(|&limit| world.killed_after(limit, "reach history").status != 0).count();
     assert!((5..79).contains(&killed), "{killed}");
     world.read(REWIND_ALL);
     world.assert_state(&start, "");

@@ -59,7 +59,10 @@ fn what_a_person_changed_stays_and_a_conflict_changes_nothing() {
     world.read("echo person > README.md; echo person > made/b; rm .env; echo person >> notes.txt");
     world.run("echo again >> notes.txt; echo agent >> README.md").succeeds();
     let before = world.state();
-    let refused = world.rewind().fails_with("  notes.txt\nhint: `reach rewind ").says("--keep-newer` takes back the rest\nhint: ");
+    let refused = world
+        .rewind()
+        .fails_with("  notes.txt\nhint: `reach rewind ")
+        .says("--keep-newer` takes back the rest\nhint: ");
     assert!(!refused.stderr.contains("README.md"));
     world.assert_state(&before, "a conflict");
 
@@ -161,9 +164,12 @@ fn a_dropped_stash_goes_on_top_of_newer_ones() {
 
 #[test]
 fn an_undo_or_rewind_that_is_killed_is_finished_by_the_next() {
-    for (world, command) in
-        [(World::new(), "rewind"), (World::new(), "undo"), (World::without_git(), "undo"), (World::uncovered(), "undo")]
-    {
+    for (world, command) in [
+        (World::new(), "rewind"),
+        (World::new(), "undo"),
+        (World::without_git(), "undo"),
+        (World::uncovered(), "undo"),
+    ] {
         world.read("for n in $(seq 8); do mkdir -p old/$n /tmp/new/$n; echo old > old/$n/f; echo new > /tmp/new/$n/f; done");
         world.read(
             r#"mkdir /tmp/bin; cat > /tmp/bin/mv <<'END'; chmod +x /tmp/bin/mv

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use reach_guard::Decision;
 use reach_guard::hook::{self, Answer, Host, Settings};
-use reach_guard::{Decision};
 use serde_json::{Value, json};
 
 struct Project {
@@ -242,7 +242,10 @@ fn refuses_before_the_host_would_give_up() {
     let project = Project::new();
     let payload = project.payload("rm a.md").to_string();
     assert_refused(
-        &hook::answer(payload.as_bytes(), &Settings { deadline: Duration::ZERO, ..project.settings.clone() }),
+        &hook::answer(
+            payload.as_bytes(),
+            &Settings { deadline: Duration::ZERO, ..project.settings.clone() },
+        ),
         "BLOCK_TIMEOUT",
     );
 }

@@ -32,7 +32,7 @@ const NESTINGS: [fn(&str, usize) -> String; 16] = [
 
 #[test]
 fn every_nesting_reaches_the_guard() {
-    let world = World::without_git();
+    let world = World::uncovered();
     let mut runner = TestRunner::deterministic();
     let choices = prop::collection::vec(0..NESTINGS.len(), 1..5);
     let mut script = String::new();

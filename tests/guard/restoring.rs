@@ -16,7 +16,10 @@ fn a_path_or_a_turn_comes_back_alone() {
     world.run("echo three > README.md").succeeds();
 
     let listed = world.read("reach history notes/todo.md");
-    assert!(listed.contains(&first) && !listed.contains(&second) && !listed.contains("ideas"), "{listed}");
+    assert!(
+        listed.contains(&first) && !listed.contains(&second) && !listed.contains("ideas"),
+        "{listed}"
+    );
     assert_eq!(world.read("reach history -n 2 | grep -c ^turn"), "2\n");
     let patch = world.read("reach diff -- notes.txt");
     assert!(patch.ends_with("-one\n+two\n") && !patch.contains(".env"), "{patch}");
@@ -25,7 +28,10 @@ fn a_path_or_a_turn_comes_back_alone() {
     assert_eq!(world.read("cat notes.txt .env; ls notes"), "one\ntwo\ntodo.md\n");
     world.reach(&format!("restore notes.txt --before {first}")).succeeds();
     world.reach(&format!("undo {first}")).succeeds();
-    assert_eq!(world.read("cat notes.txt notes/ideas.md .env README.md; test ! -e made"), "keep:notes-txt\nkeep:notes-ideas\ntwo\nthree\n");
+    assert_eq!(
+        world.read("cat notes.txt notes/ideas.md .env README.md; test ! -e made"),
+        "keep:notes-txt\nkeep:notes-ideas\ntwo\nthree\n"
+    );
     world.reach("restore Makefile").fails_with("has changed Makefile");
 
     world.read("echo person > README.md");
@@ -64,7 +70,7 @@ fn a_small_budget_evicts_nothing_of_another_operators() {
     world.read(
         "set -e; head -c 3000000 /dev/urandom | tee big > /tmp/big; reach exec rm big
          export REACH_HOME=/state/other; mkdir $REACH_HOME; printf '[defaults]\\ntrash_budget = \"1 MiB\"' > $REACH_HOME/config.toml
-         for n in 1 2 3; do reach exec sh -c 'head -c 300000 /dev/urandom > data'; done",
+         for n in 1 2 3; do reach exec sh -c 'head -c 300000 /dev/urandom > blob'; done",
     );
     world.read("reach restore big && cmp big /tmp/big");
 }
@@ -79,7 +85,9 @@ fn odd_things_come_back() {
     );
     world.is_rewound(&world.script("rm -r reach-jobs-1 unit* pipe link; git -C logs checkout -qb side; git -C logs commit -q --allow-empty -m a"));
     assert_eq!(world.read("git -C logs branch --list; test -p pipe"), "* main\n");
-    for damage in ["rm -rf .git/lfs", "rm -rf .git", "rm -rf .git/objects", "echo broken > .git/HEAD"] {
+    for damage in
+        ["rm -rf .git/lfs", "rm -rf .git", "rm -rf .git/objects", "echo broken > .git/HEAD"]
+    {
         world.run(world.script(damage)).succeeds();
         world.undo().succeeds();
         world.read("git fsck --no-dangling && git status && grep large .git/lfs/objects/aa/aabb");
@@ -90,7 +98,16 @@ fn odd_things_come_back() {
 fn refs_come_back_from_a_reftable_and_a_persons_tag_stays() {
     let mut world = World::new();
     let git = reach_testkit::test_tool("git-2.51").display().to_string();
-    world.mounts = ["--ro-bind", &git, &git, "--setenv", "PATH", &format!("{git}/bin:/usr/bin:/bin:/opt/kit/bin")].map(String::from).into();
+    world.mounts = [
+        "--ro-bind",
+        &git,
+        &git,
+        "--setenv",
+        "PATH",
+        &format!("{git}/bin:/usr/bin:/bin:/opt/kit/bin"),
+    ]
+    .map(String::from)
+    .into();
     world.read("git refs migrate --ref-format=reftable && test -d .git/reftable");
     world.round_trip("git branch -D experiment");
     world.round_trip("git stash drop");
@@ -130,8 +147,11 @@ fn a_file_never_comes_back_with_wider_access() {
 #[test]
 fn a_write_through_mmap_is_an_entry() {
     let world = World::new();
-    let write = "import mmap; f = open('data', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0]; m[:3] = b'new'";
-    let script = format!("export HOME=/dev/shm; mkdir ~/p; cd ~/p; echo old > data; echo \"{write}\" > w.py; reach exec python3 w.py; cat data; reach undo >&2; cat data");
+    let write =
+        "import mmap; f = open('data', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0]; m[:3] = b'new'";
+    let script = format!(
+        "export HOME=/dev/shm; mkdir ~/p; cd ~/p; echo old > data; echo \"{write}\" > w.py; reach exec python3 w.py; cat data; reach undo >&2; cat data"
+    );
     assert_eq!(world.read(&script), "new\nold\n");
 }
 
@@ -145,7 +165,10 @@ fn a_line_added_outside_is_rewound() {
 fn make_never_calls_a_stale_build_up_to_date() {
     let world = World::new();
     world.read("printf 'main: main.c util.c\\n\\tcat main.c util.c > main; chmod +x main\\nlist.txt: main.c\\n\\tcp main.c list.txt\\n' > Makefile; echo 1 | tee main.c > util.c; make main list.txt; sleep 0.02");
-    for (by_hand, line) in [("echo 2 > main.c", "echo 3 > main.c; make main list.txt"), ("echo 4 > util.c", "make main")] {
+    for (by_hand, line) in [
+        ("echo 2 > main.c", "echo 3 > main.c; make main list.txt"),
+        ("echo 4 > util.c", "make main"),
+    ] {
         world.read(by_hand);
         world.run(line).succeeds();
         world.rewind().succeeds();
@@ -159,14 +182,18 @@ fn it_works_with_a_read_only_home_and_with_toybox() {
     world.read("chmod 555 ~");
     world.is_rewound(&world.script("rm -r notes; touch new"));
     let mut world = World::new();
-    let [find, toybox] = ["find", "toybox"].map(|name| require(name, name).canonicalize().unwrap().display().to_string());
+    let [find, toybox] = ["find", "toybox"]
+        .map(|name| require(name, name).canonicalize().unwrap().display().to_string());
     world.mounts = vec!["--ro-bind".into(), toybox, find];
     world.is_rewound(&world.script("rm -r notes; touch new"));
 }
 
 #[test]
 fn a_damaged_store_is_an_error() {
-    for (damage, said) in [("true > journal", "is damaged"), ("for file in held/*; do echo > $file; done", "cannot take the files out")] {
+    for (damage, said) in [
+        ("true > journal", "is damaged"),
+        ("for file in held/*; do echo > $file; done", "cannot take the files out"),
+    ] {
         let world = World::new();
         world.read("reach exec rm .env; reach exec rm notes.txt");
         world.read(&format!("cd {STORE} && chmod u+w held/* && {damage}"));
@@ -237,6 +264,13 @@ fn in_a_large_workspace_a_line_waits_for_no_scan_and_nothing_is_missed() {
              agent 'wc -l < /tmp/scans; echo 2 > many/2'; settle
              echo person > many/3; agent 'echo 3 > many/3'; settle; reach undo >&2; cat many/3"
         );
-        assert_eq!(world.read(&format!("export PATH=/tmp/bin:$PATH\n{}", launch(&script).replace("reach wrap", "reach --guard rules wrap"))), "0\nperson\n", "{hidden}");
+        assert_eq!(
+            world.read(&format!(
+                "export PATH=/tmp/bin:$PATH\n{}",
+                launch(&script).replace("reach wrap", "reach --guard rules wrap")
+            )),
+            "0\nperson\n",
+            "{hidden}"
+        );
     }
 }

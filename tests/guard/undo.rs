@@ -165,13 +165,18 @@ fn lists_shows_and_purges() {
 }
 
 fn lists_shows_and_purges_in(world: &World, place: &str) {
-    assert_eq!(world.reach("trash list").succeeds().stdout, "The store has nothing that a command destroyed.\n");
+    assert_eq!(
+        world.reach("trash list").succeeds().stdout,
+        "The store has nothing that a command destroyed.\n"
+    );
     world.run("touch first").succeeds();
     world.read("head -c 3000000 /dev/urandom > big");
     let outcome = world.run("rm big").succeeds();
     let id = outcome.report().transaction.unwrap();
     assert!(
-        outcome.stderr.lines().count() == 1 && outcome.stderr.contains(&format!("kept big (`reach undo {id}`)")), "{outcome:?}"
+        outcome.stderr.lines().count() == 1
+            && outcome.stderr.contains(&format!("kept big (`reach undo {id}`)")),
+        "{outcome:?}"
     );
     let list = world.reach("trash list").succeeds().stdout;
     assert!(list.contains(&id) && list.contains("M  kept") && list.contains("rm big"), "{list}");
@@ -187,7 +192,10 @@ fn lists_shows_and_purges_in(world: &World, place: &str) {
     world.run("chmod u+w locked/in && rm -rf locked").succeeds();
     assert!(world.reach("trash purge").succeeds().stdout.starts_with("Purged 2 "));
     assert_eq!(world.read(&format!("find {place} -type f -size +9k")), "");
-    assert_eq!(world.reach("trash list").succeeds().stdout, "The store has nothing that a command destroyed.\n");
+    assert_eq!(
+        world.reach("trash list").succeeds().stdout,
+        "The store has nothing that a command destroyed.\n"
+    );
 }
 
 #[test]
@@ -231,7 +239,9 @@ fn refuses_an_unknown_trash_format() {
 #[test]
 fn a_file_tool_gets_the_same_protection() {
     let world = World::new();
-    let around = |path: &str| reach_guard::around_write(&world.armed(), &Context::default(), "write", Path::new(path));
+    let around = |path: &str| {
+        reach_guard::around_write(&world.armed(), &Context::default(), "write", Path::new(path))
+    };
     let write = |path: &str| world.execute(&around(path).before);
     write("/world/home/project/data/records.csv").refuses_with("BLOCK_OUTSIDE");
     write("/world/home/project/.git/config").refuses_with("BLOCK_GIT_DIR");

@@ -37,12 +37,18 @@ pub struct World {
     scripts: AtomicUsize,
 }
 
-#[derive(Debug)]
 pub struct Outcome {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
     pub report_line: Vec<u8>,
+}
+
+impl std::fmt::Debug for Outcome {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { status, stdout, stderr, report_line } = self;
+        write!(formatter, "exit {status}, {stdout:?}, {stderr:?}, {}", report_line.escape_ascii())
+    }
 }
 
 impl Outcome {
@@ -303,7 +309,8 @@ impl World {
         let script = self.save(script.as_bytes());
         let report = script.replace("/scripts", "/out");
         let at = |name: &str| self.root.path().join(name.trim_start_matches('/'));
-        let mut jail = self.kit.jail(if self.is_bare { &["/lib", "/lib64", "/usr/lib"] } else { &SYSTEM });
+        let mut jail =
+            self.kit.jail(if self.is_bare { &["/lib", "/lib64", "/usr/lib"] } else { &SYSTEM });
         if self.is_bare {
             jail.arg("--ro-bind").arg(at("bin")).arg("/bin");
         }

@@ -62,7 +62,12 @@ impl Request<'_> {
                 candidates.iter().map(attempt).collect::<Vec<_>>().join(&b" || "[..]),
             ),
         ];
-        let script = [reach_history::recorder::STATE_FOLDER, reach_guard::SHELTER, include_str!("survey.sh")].concat();
+        let script = [
+            reach_history::recorder::STATE_FOLDER,
+            reach_guard::SHELTER,
+            include_str!("survey.sh"),
+        ]
+        .concat();
         let arguments = named.into_iter().chain(self.allowed.iter().map(Into::into));
         let failed = |cause| RunError::local(format!("the boundary cannot be drawn: {cause}"));
         match machine.capture(&Job::script(&script, arguments, "/"), None) {

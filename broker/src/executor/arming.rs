@@ -65,8 +65,9 @@ impl Executor {
     fn find_gaps(&self) -> Vec<String> {
         let mut printed = Vec::new();
         let ran = self.with_guard(|armed| {
-            let captured =
-                self.machine.capture(&reporting(reach_guard::gaps(armed, &self.context())), None)?;
+            let captured = self
+                .machine
+                .capture(&reporting(reach_guard::gaps(armed, &self.context())), None)?;
             printed = captured.stdout;
             Ok(captured.finished)
         });

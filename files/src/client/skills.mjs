@@ -47,8 +47,11 @@ async function rootsOnTarget(source, folders) {
   return roots.map((root) => ({ path: root, source }));
 }
 
-/** @type {(folder: string) => string} */
-function copyOf(folder) {
+/**
+ * The folder on the target that gets a copy of this folder or file, once a command names it.
+ * @type {(folder: string) => string}
+ */
+export function copyOf(folder) {
   const name = path.basename(folder).replaceAll(/[^\w-]/g, "_").slice(0, 64);
   const copy = `${name}-${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
   ask({ op: "ownskill", path: folder, copy });

@@ -3,10 +3,12 @@
 import path from "node:path";
 import { Readable } from "node:stream";
 import { ask, askOrThrow, settings, withFreshView } from "../client.mjs";
+import { notify, offerRewind, serveNotices } from "./notices.mjs";
+import { copyOf } from "./skills.mjs";
 
 /**
  * Fastify's types, as far as they are used here.
- * @typedef {{ id: string, method: string, params: { tail?: string }, routeOptions: { url?: string } }} Request
+ * @typedef {{ id: string, method: string, body?: any, params: { tail?: string }, routeOptions: { url?: string } }} Request
  * @typedef {{ code(status: number): Response, send(body: object): void, raw: import("node:http").ServerResponse }} Response
  */
 
@@ -17,7 +19,7 @@ const FORBIDDEN = 40411;
 /** The routes that have been judged, by their first part. One that a later Kimi adds is refused. */
 const OPEN = new Set(
   `auth catalog config connections files fs:browse fs:content fs:home fs:mkdir fs:suggest gui healthz meta models oauth
-   providers search sessions shutdown tools workspace workspaces`.split(/\s+/),
+   providers reach search sessions shutdown tools workspace workspaces`.split(/\s+/),
 );
 /** Changing these installs or starts something on this machine. */
 const ONLY_SHOWN = new Set(["capabilities", "mcp", "plugins", "remote-control"]);
@@ -39,9 +41,12 @@ function isOpen({ method, params, routeOptions }) {
 
 /** @type {(request: Request, response: Response, proceed: () => void) => void} */
 function gate(request, response, proceed) {
-  if (!isOpen(request)) {
-    const msg = `reach refuses this, because it would act on this machine and not on ${settings.host}`;
-    return response.code(403).send({ code: FORBIDDEN, msg, data: null, request_id: request.id });
+  const refuse = (/** @type {string} */ msg) => response.code(403).send({ code: FORBIDDEN, msg, data: null, request_id: request.id });
+  if (!isOpen(request)) return refuse(`reach refuses this, because it would act on this machine and not on ${settings.host}`);
+  if ((request.body?.agent_config ?? request.body)?.plan_mode === true && settings.deniedTools.length > 0) {
+    const reason = "plan mode needs the file tools; start reach with `--files target`";
+    notify(reason);
+    return refuse(`reach refuses this, because ${reason}`);
   }
   const isAboutFiles = /(^|\/)fs[:/]/.test(request.params.tail ?? request.routeOptions.url ?? "");
   if (isAboutFiles) response.raw.once("close", withFreshView(proceed));
@@ -74,6 +79,7 @@ export const wrappers = {
     (register) => async (/** @type {any} */ app, /** @type {any} */ core, /** @type {unknown} */ options) => {
       // After the hooks that check the token.
       app.addHook("preHandler", gate);
+      serveNotices(app);
       await core.accessor.get(workspaceServiceId).createOrTouch(settings.workDir, settings.place);
       return register(app, core, options);
     },
@@ -82,10 +88,26 @@ export const wrappers = {
     workspaceServiceId = id;
     const { createOrTouch } = prototype;
     prototype.createOrTouch = async function (/** @type {string} */ root, /** @type {unknown} */ name) {
-      if (path.resolve(root) === settings.workDir) return createOrTouch.call(this, settings.workDir, name);
-      throw new Error(`reach serves only ${settings.place}; start it again to work in another folder`);
+      if (path.resolve(root) === settings.workDir) return createOrTouch.call(this, settings.workDir, name ?? settings.place);
+      const reason = `reach serves only ${settings.place}; start it again to work in another folder`;
+      // The page has words of its own for any failure here.
+      notify(reason);
+      throw new Error(reason);
     };
   },
+
+  IAgentConversationUndoService({ prototype }) {
+    const { undo } = prototype;
+    prototype.undo = async function (/** @type {number} */ turns) {
+      const undone = await undo.call(this, turns);
+      const conversation = /** @type {any} */ (globalThis).reachConversationOf(this.agentCtx);
+      offerRewind(conversation, turns).catch((error) => notify(String(error)));
+      return undone;
+    };
+  },
+
+  buildAttachedFileNotice: () => (/** @type {string} */ name, /** @type {string} */ type, /** @type {number} */ size, /** @type {string} */ file) =>
+    `Attached file "${name}" (${type}, ${size} bytes): ${path.join(copyOf(file), path.basename(file))} on ${settings.host}`,
 
   IHostFolderBrowser({ prototype }) {
     prototype.home = async () => ({ home: settings.workDir, recent_roots: [settings.workDir] });

@@ -3,6 +3,7 @@
 
 import { settings } from "../client.mjs";
 import * as agent from "./agent.mjs";
+import * as conversations from "./conversations.mjs";
 import "./local.mjs";
 import * as skills from "./skills.mjs";
 import * as tui from "./tui.mjs";
@@ -19,6 +20,7 @@ const unexpected = (subcommand) => () => () => {
 /** @type {import("../client.mjs").Wrappers} */
 const wrappers = {
   command: (original) => settings.command ?? original,
+  ...conversations.wrappers,
   ...tui.always,
   ...(settings.workDir && { ...agent.withAnyTarget, ...tui.withAnyTarget }),
   ...(settings.workDir && settings.socket && { ...agent.withTheSeam, ...tui.withTheSeam, ...skills.wrappers }),

@@ -35,8 +35,7 @@ fn answer_with(
 ) -> Answer {
     let mut request = None;
     let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        request = read(payload, settings)
-            .map_err(|it| it.explain(&settings.context))?;
+        request = read(payload, settings).map_err(|it| it.explain(&settings.context))?;
         request.as_ref().map_or(Ok((Report::harmless(), String::new())), judge)
     }));
     let verdict =
@@ -58,10 +57,7 @@ fn answer_with(
 }
 
 /// `None` stands for a tool that changes no file.
-fn read(
-    payload: &[u8],
-    settings: &Settings,
-) -> Result<Option<Request>, Refused> {
+fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refused> {
     if let Some(dialect) = settings.dialect.as_deref().filter(|&dialect| dialect != "posix") {
         return Err(Refused::new(
             &reason::BLOCK_DIALECT_UNKNOWN,

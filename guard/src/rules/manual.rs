@@ -22,9 +22,12 @@ pub fn manual() -> String {
     ];
     let places: String =
         places.iter().map(|(kind, list)| format!("| {kind} | {} |\n", code(list))).collect();
-    let proven = |(names, proofs): &(&str, &str)| format!("| {} | {} |\n", code(names), code(proofs));
+    let proven =
+        |(names, proofs): &(&str, &str)| format!("| {} | {} |\n", code(names), code(proofs));
     let outputs: String = PROVEN.iter().map(proven).collect();
-    let with_option = |(names, _, with): &(&str, _, &str)| format!("{} with {}", code(names), code(&dashed(with)));
+    let with_option = |(names, _, with): &(&str, _, &str)| {
+        format!("{} with {}", code(names), code(&dashed(with)))
+    };
     let with_options: Vec<_> = UNCONFINABLE_WITH.iter().map(with_option).collect();
     format!(
         "# The guard's rules\n\n\

@@ -3,7 +3,7 @@
 #   /path   a file that will be unlinked          c/path  a file that will be written in place
 #   t/path  a tree that will be unlinked          r/path  a file that will be replaced by rename
 #   e/path  an empty directory                    k/path  anything else, to be copied
-#   g/path  a repository that will lose work      h/path  anything that the checkpoint holds
+#   g/path  a repository that will lose work      h/path  what the checkpoint holds, or output
 #   !       something was refused
 
 # Ends the judging with a reason code and a subject. They go to descriptor 7, where any text counts
@@ -42,7 +42,8 @@ check_contents() {
 # Prints the item of kind $1 for $path.
 emit() {
   local letter="$1"
-  ! is_held || letter=h
+  # shellcheck disable=SC2086
+  if is_held || { is_directory "$path" && [ -n "$(find "$path" -prune '(' $output_tests ')' -print)" ]; }; then letter=h; fi
   [ -z "$privilege" ] || check_restorable
   encode "$path" && printf '%s%s\n' "$letter" "$encoded"
 }

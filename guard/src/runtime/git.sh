@@ -68,8 +68,8 @@ judge_discard() {
   ! { has S && ! has W; } && is_repository_kept || return 0
   encode "${tree_root:-$repository}" && printf 'g%s\n' "$encoded"
   [ "$intent" = look ] || [ "$intent" = explain ] || record_repository
-  path=$tree_root
-  [ "$1" != refs ] && [ -n "$tree_root" ] && ! is_held || return 0
+  path=$tree_root/- && classify && path=$tree_root
+  [ "$1" != refs ] && [ -n "$tree_root" ] && ! { [ "$zone" = area ] && is_held; } || return 0
   names=$(list_endangered "$1") || refuse BLOCK_UNDETERMINED "git cannot list the changes in $tree_root"
   for name in $names; do
     decode "$name" && locate "$tree_root/$decoded"

@@ -114,7 +114,10 @@ notice() {
     pushed) code=SNAPSHOT_GIT said="kept the commit that the push replaced; \`$(printable "$name")\` puts it back" ;;
     git) has_git=1 is_worth_saying=1 ;;
     deferred) code=ALLOW_UNCHECKED ;;
-    *) first=${first:-${name#"$workspace"/}} total=$((total + count)) && [ "$loss" = grown ] || is_worth_saying=1 ;;
+    *)
+      [ "$count:$name" = "1:$workspace/$first" ] || first=${first:-${name#"$workspace"/}} total=$((total + count))
+      [ "$loss" = grown ] || is_worth_saying=1
+      ;;
     esac
   done
   [ "$total" -eq 0 ] || has_git=$has_git$discards_work

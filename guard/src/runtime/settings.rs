@@ -91,8 +91,14 @@ impl<'a> Settings<'a> {
             ("has_exceptions", flag(enclosure.has_exceptions)),
             ("may_defer", flag(context.can_allow && !needs_a_notice)),
             ("has_compressor", found(|findings| findings.has_compressor)),
-            ("names_a_database", &if names_a_database { header.aims.join("/").into_bytes() } else { Vec::new() }),
-            ("switches_the_work_tree", found(|findings| findings.demands.switches_the_work_tree || findings.discards_work)),
+            (
+                "names_a_database",
+                &if names_a_database { header.aims.join("/").into_bytes() } else { Vec::new() },
+            ),
+            (
+                "switches_the_work_tree",
+                found(|findings| findings.demands.switches_the_work_tree || findings.discards_work),
+            ),
             ("appended_to", &list(self.findings.map_or(&[], |findings| &findings.appended_to))),
         ];
         let assignments =

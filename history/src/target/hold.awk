@@ -18,11 +18,12 @@ function consider_file(path, fact,    is_as_before) {
   else if (HIDES_WRITES && fact[5] <= LARGEST_BUSY_COPY) recent[path] = 0
 }
 
-function hold_files(    path, count, sums) {
+function hold_files(    path, count, sums, has_lost_one) {
   sum_files(rechecked, sums)
   for (path in rechecked) if (path in sums && sums[path] "" == word(old[path], 7)) new[path] = old[path]; else wanted[path] = word(row[path], 5) + 0
   for (path in wanted) count++
-  if (!count) return
+  for (path in linked) if (path in row && row[path] == "") has_lost_one = 1
+  if (!count && !has_lost_one) return
   find_writers(writers); HAS_LOOKED_FOR_WRITERS = 1
   for (path in wanted) if (is_busy(path)) busy[path]
   for (path in busy) { unheld[path] = "busy"; recent[path] = 1; delete wanted[path] }
@@ -38,7 +39,11 @@ function is_busy(path,    database) {
   database = path; sub(/-wal$/, "", database)
   if (wanted[path] <= LARGEST_BUSY_COPY || !(is_fresh(path) || is_fresh(path "-wal"))) return 0
   if (index(ENVIRON["reach_databases"], substr(database, length(parent(database)) + 2))) return 0
-  return path in writers || (HEADER[4] == "between" && !IS_FIRST) || (path in unheld && word(old[path], 5) == word(head[path], 5))
+  if (path in writers) return 1
+  if (word(old[path], 5) != word(head[path], 5)) return 0
+  # A person's edit comes once, and an app's before every line.
+  if (HEADER[4] == "between") is_hot[path]
+  return path in unheld || (path in was_hot && HEADER[4] == "between")
 }
 
 # One checkpoint may use half of the budget, or of the free space. The largest files go without.

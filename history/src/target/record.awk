@@ -24,7 +24,7 @@ function read_lists(    line, path, lines) {
   for (line in lines) if (!((path = path_in(line)) in row)) { row[path] = line; is_recheck[path] }
   split("", lines); read_set(STATE "unheld", lines)
   for (line in lines) unheld[substr(line, index(line, " ") + 1)] = word(line, 1)
-  read_set(STATE "linked", linked); read_set("repositories", repositories)
+  read_set(STATE "linked", linked); read_set(STATE "hot", was_hot); read_set("repositories", repositories)
   # There, a write through mmap leaves the times alone.
   HIDES_WRITES = first_line_of(STATE "system") == "tmpfs"
 }
@@ -89,7 +89,7 @@ function write_journal(    path, count, link) {
     if (!differs(old[path], new[path])) continue
     if (!count++) start_block()
     print "C" SEP old[path] SEP new[path] SEP path >> "journal"
-    if (path in writers) print "O" >> "journal"
+    if (path in writers || (path " (deleted)") in writers) print "O" >> "journal"
     if ((link = keep_link(path)) != "") print "L" SEP link >> "journal"
     if (old[path] != "" && HEADER[4] != "between") count_loss(path, link)
   }
@@ -136,6 +136,7 @@ function write_lists(    path, count, names) {
   if (!HAS_LOOKED_FOR_WRITERS) for (path in linked) if (!(path in row) || row[path] != "") to_link[path]
   for (path in to_link) if (++count <= MOST_LINKS) { print path | ("sort >" for_shell(STATE "linked")); if (!(path in linked)) needs_a_watch = 1 }
   if (count) close("sort >" for_shell(STATE "linked"))
+  if (HEADER[4] == "between") { printf "" > (STATE "hot"); for (path in is_hot) print path > (STATE "hot") }
   for (path in recent) if (recent[path] || manifest_lines < 10 * LARGE_ROOT) print row[path] > (STATE "recent")
   if (manifest_lines > LARGE_ROOT) print "" > (STATE "large")
   if (needs_a_watch || !ENVIRON["reach_budget"]) print "" > (STATE "unwatched")

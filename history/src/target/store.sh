@@ -100,9 +100,13 @@ start_format() {
       [ ! -e "$name" ] || { mkdir -p format-2 && mv "$name" format-2/; } || return
     done
   fi
-  # The reserve makes way for the journal when the disk is full.
-  echo 3 >format && { dd if=/dev/urandom of=reserve bs=1024 count=128 2>/dev/null || :; }
+  echo 3 >format && make_reserve
 }
+
+# It makes way for the journal when the disk is full.
+make_reserve() {
+  head -c 131072 /dev/urandom >reserve || rm -f reserve
+} 2>/dev/null
 
 # Runs the awk program of a name, with the common functions before it.
 run_awk() (

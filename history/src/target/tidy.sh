@@ -35,7 +35,7 @@ finish_tidying() {
   find . -maxdepth 1 -name 'ended-*' -mtime +1 -exec rm -f {} +
   rm -f growth budget lister crowded
   [ -z "$2" ] || echo >crowded
-  [ -e reserve ] || dd if=/dev/urandom of=reserve bs=1024 count=128 2>/dev/null || rm -f reserve
+  [ -e reserve ] || make_reserve
   echo "${id%%-*}" >tidied || :
 }
 

@@ -7,7 +7,7 @@ import readline from "node:readline";
 
 /**
  * @typedef {{ status: number, stdout: string, stderr: string }} Reply
- * @typedef {{ turn: string, summary: string }} Offer
+ * @typedef {{ turn: string, summary: string, command: string }} Offer
  * @typedef {{ value?: any, error?: string, news?: string }} Response
  *
  * Kimi's own types, as far as they are used here.
@@ -42,11 +42,14 @@ const LONGEST_SUMMARY = 12;
 
 /** @type {Tui | undefined} */
 let screen;
+/** @type {((text: string) => void) | undefined} */
+let showInThePage;
 
 /** @type {(text: string) => void} */
 function show(text) {
-  if (screen) screen.showStatus(text, "warning");
-  else process.stderr.write(`${text}\n`);
+  showInThePage?.(text);
+  if (screen) screen.showStatus(`reach: ${text}`, "warning");
+  else process.stderr.write(`reach: ${text}\n`);
 }
 
 /** @type {(KimiTui: new (...args: any[]) => Tui) => new (...args: any[]) => Tui} */
@@ -73,7 +76,7 @@ class Channel {
 
   /** @param {Response} response */
   #settle(response) {
-    if (response.news !== undefined) return show(`reach: ${response.news}`);
+    if (response.news !== undefined) return show(response.news);
     this.#waiting.shift()?.(response);
     if (this.#waiting.length === 0) this.#socket.unref();
   }
@@ -98,6 +101,8 @@ let reach;
  * @type {(string | undefined)[]}
  */
 const prompts = [];
+/** The conversation of the newest prompt, which is the one that the TUI shows. */
+let conversation = "";
 
 /** @type {(message: Message) => boolean} */
 function isFromTheUser({ role, origin }) {
@@ -122,11 +127,13 @@ function asTyped({ content, origin = {} }) {
   return content.flatMap((part) => part.text ?? []).join("\n");
 }
 
-/** @type {(service: HookService, message: Message) => Promise<void>} */
-async function beginTurn(service, message) {
+/** @type {(service: HookService, scopeId: unknown, message: Message) => Promise<void>} */
+async function beginTurn(service, scopeId, message) {
+  const agent = scopeId && service.instantiation.invokeFunction((services) => services.get(scopeId));
+  conversation = /** @type {any} */ (globalThis).reachConversationOf?.(agent) ?? "";
   prompts.push(message.id);
   /** @type {string} */
-  const news = await reach.ask({ op: "beginTurn", prompt: asTyped(message) }).catch(() => "");
+  const news = await reach.ask({ op: "beginTurn", conversation, prompt: asTyped(message) }).catch(() => "");
   if (news.trim() === "") return;
   // File names in it must not end the reminder. The TUI does not show an injection.
   const text = `<system-reminder>\n${news.trim().replaceAll(/<(?=\/?system)/gi, "&lt;")}\n</system-reminder>`;
@@ -138,7 +145,7 @@ async function beginTurn(service, message) {
 const hooks = (service, scopeId) => ({
   async runPromptSubmitHook(submission) {
     const { promptMessage, isSteer } = submission;
-    if (!isSteer && isFromTheUser(promptMessage) && isMainAgent(service, scopeId)) await beginTurn(service, promptMessage);
+    if (!isSteer && isFromTheUser(promptMessage) && isMainAgent(service, scopeId)) await beginTurn(service, scopeId, promptMessage);
     return service.runPromptSubmitHook(submission);
   },
 });
@@ -229,7 +236,7 @@ async function rewind(tui, turn) {
 /** @type {(tui: Tui, Picker: Picker | null, turns: number) => Promise<void>} */
 async function offerRewind(tui, Picker, turns) {
   /** @type {Offer | null} */
-  const offer = await waitFor(tui, Picker, "Looking for changed files…", reach.ask({ op: "offerRewind", turns }));
+  const offer = await waitFor(tui, Picker, "Looking for changed files…", reach.ask({ op: "offerRewind", conversation, turns }));
   if (!offer) return;
   if (Picker && (await confirmRewind(tui, Picker, offer))) {
     await waitFor(tui, Picker, "Rewinding the files…", rewind(tui, offer.turn));
@@ -280,5 +287,7 @@ if (isSocket(descriptor)) {
   reach = new Channel(descriptor);
   // Unhandled, this signal opens Node's debugger, through which a command could speak as Kimi.
   process.on("SIGUSR1", () => {});
-  Object.assign(globalThis, { reachOperator: { hooks, shell, tui, undo } });
+  const ask = (/** @type {object} */ request) => reach.ask(request);
+  const listen = (/** @type {(text: string) => void} */ listener) => void (showInThePage = listener);
+  Object.assign(globalThis, { reachOperator: { hooks, shell, tui, undo, ask, listen } });
 }

@@ -36,15 +36,19 @@ pub(super) fn news(text: &str) -> Value {
 
 fn call(operator: &dyn Operator, request: Request) -> Value {
     match request {
-        Request::BeginTurn { conversation, prompt } => operator.begin_turn(&conversation, &prompt).into(),
-        Request::OfferRewind { conversation, turns } => operator.offer_rewind(&conversation, turns).map(shown_offer).into(),
+        Request::BeginTurn { conversation, prompt } => {
+            operator.begin_turn(&conversation, &prompt).into()
+        }
+        Request::OfferRewind { conversation, turns } => {
+            operator.offer_rewind(&conversation, turns).map(shown_offer).into()
+        }
         Request::Rewind { turn } => shown_reply(operator.rewind(&turn)),
         Request::Answer { line } => operator.answer(&line).map(shown_reply).into(),
     }
 }
 
-fn shown_offer(RewindOffer { turn, summary }: RewindOffer) -> Value {
-    json!({ "turn": printable(&turn), "summary": printable(&summary) })
+fn shown_offer(RewindOffer { turn, summary, command }: RewindOffer) -> Value {
+    json!({ "turn": printable(&turn), "summary": printable(&summary), "command": printable(&command) })
 }
 
 fn shown_reply(Reply { status, stdout, stderr }: Reply) -> Value {
@@ -83,7 +87,10 @@ mod tests {
 
     #[test]
     fn every_line_gets_an_answer() {
-        assert_eq!(respond(&Echo, br#"{"op":"offerRewind","conversation":"","turns":1}"#), json!({ "value": null }));
+        assert_eq!(
+            respond(&Echo, br#"{"op":"offerRewind","conversation":"","turns":1}"#),
+            json!({ "value": null })
+        );
         for line in [&b"\xff"[..], br#"{"op":"other"}"#, br#"{"op":"rewind","turn":"1"}"#] {
             assert!(respond(&Echo, line)["error"].is_string());
         }

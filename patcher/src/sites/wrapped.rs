@@ -11,9 +11,10 @@ use super::{Candidate, Kind, Site, is_path};
 pub(crate) const SWITCH: &str = "globalThis.reachWrap";
 
 /// Functions and classes that are wrapped wherever they are called.
-const CALLED: [&str; 15] = [
+const CALLED: [&str; 16] = [
     "FileMentionProvider",
     "ProcessTerminal",
+    "buildAttachedFileNotice",
     "configuredRoots",
     "createGitStatusCache",
     "createRuntimeReadStream",
@@ -46,8 +47,14 @@ const CALLED_WITHIN: [(&str, &[&str]); 4] = [
 ];
 
 /// The interfaces whose registered class is wrapped.
-const SERVICES: [&str; 4] =
-    ["IAgentProfileService", "IFlagService", "IHostFolderBrowser", "IWorkspaceService"];
+const SERVICES: [&str; 6] = [
+    "IAgentConversationUndoService",
+    "IAgentProfileService",
+    "IAgentToolExecutorService",
+    "IFlagService",
+    "IHostFolderBrowser",
+    "IWorkspaceService",
+];
 
 const CAPABILITY_COMMAND: &str = "runCapabilityCommand";
 const SESSION_FOLDER: &str = "sessionFolder";

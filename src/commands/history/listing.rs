@@ -39,13 +39,29 @@ impl NamedTurn {
 pub fn to_text(turns: &[NamedTurn], order: Order, shows_between: bool, own: &Operator) -> String {
     let describe_turn = |named @ NamedTurn { prompt, turn }: &NamedTurn| {
         let state = if is_rewound(named) { " (rewound)" } else { "" };
-        let other = turn.entries.first().map(|entry| &entry.operator).filter(|it| !it.key.is_empty() && it.key != own.key);
+        let other = turn
+            .entries
+            .first()
+            .map(|entry| &entry.operator)
+            .filter(|it| !it.key.is_empty() && it.key != own.key);
         let owner = other.map(|it| format!(" (by {})", one_line(&it.name))).unwrap_or_default();
-        let mut entries: Vec<_> = turn.between.iter().filter(|_| shows_between).chain(&turn.entries).map(describe).collect();
+        let mut entries: Vec<_> = turn
+            .between
+            .iter()
+            .filter(|_| shows_between)
+            .chain(&turn.entries)
+            .map(describe)
+            .collect();
         if order == Order::NewestLast {
             entries.reverse();
         }
-        format!("turn {}  {}  {}{state}{owner}\n{}\n", one_line(&turn.id), started(named), title(prompt), entries.concat())
+        format!(
+            "turn {}  {}  {}{state}{owner}\n{}\n",
+            one_line(&turn.id),
+            started(named),
+            title(prompt),
+            entries.concat()
+        )
     };
     match order {
         Order::NewestFirst => turns.iter().map(describe_turn).collect(),
@@ -56,7 +72,11 @@ pub fn to_text(turns: &[NamedTurn], order: Order, shows_between: bool, own: &Ope
 fn describe(entry: &Entry) -> String {
     let command =
         if entry.kind == Kind::Between { "(outside any command)" } else { &entry.command };
-    let state = if entry.status == Status::Kept { String::new() } else { format!(" ({})", entry.status.name()) };
+    let state = if entry.status == Status::Kept {
+        String::new()
+    } else {
+        format!(" ({})", entry.status.name())
+    };
     let mut text = format!("  {}  {}{state}\n", one_line(&entry.id), title(command));
     text += &list(entry.files.iter().collect(), "      ");
     if !entry.outside_effects.is_empty() {
@@ -84,8 +104,7 @@ fn list(changes: Vec<&ChangedFile>, indent: &str) -> String {
 /// What these turns changed and is still in effect, or nothing.
 pub fn summarise(turns: &[&NamedTurn]) -> String {
     let entries = turns.iter().rev().flat_map(|named| named.turn.entries.iter().rev());
-    let changes =
-        entries.filter(|entry| !entry.status.is_gone()).flat_map(|entry| &entry.files);
+    let changes = entries.filter(|entry| !entry.status.is_gone()).flat_map(|entry| &entry.files);
     let mut seen = BTreeSet::new();
     list(changes.filter(|change| seen.insert(&change.path)).collect(), "")
 }

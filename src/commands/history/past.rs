@@ -58,21 +58,36 @@ impl<'a> Past<'a> {
         History { target: &self.target, settings: &self.settings }
     }
 
-    pub fn answer(&self, command: &HistoryCommand, order: Order, progress: Progress) -> Result<Answer> {
+    pub fn answer(
+        &self,
+        command: &HistoryCommand,
+        order: Order,
+        progress: Progress,
+    ) -> Result<Answer> {
         let history = self.history();
         let (subject, conflicts, is_dry) = match command.clone() {
             HistoryCommand::History { json, limit, all, paths } => {
                 let detail = if all { Detail::All } else { Detail::AgentsWork };
                 let turns = self.turns(&paths, detail)?;
-                let shown = &turns[..turns.len().min(limit.or(order.usual_limit()).unwrap_or(usize::MAX))];
+                let shown =
+                    &turns[..turns.len().min(limit.or(order.usual_limit()).unwrap_or(usize::MAX))];
                 let remark = match turns.len() - shown.len() {
-                    _ if turns.is_empty() && !json => Some("nothing has been changed here yet".to_owned()),
-                    more @ 1.. if limit.is_none() => Some(format!("`history -n {}` shows {more} more", turns.len())),
+                    _ if turns.is_empty() && !json => {
+                        Some("nothing has been changed here yet".to_owned())
+                    }
+                    more @ 1.. if limit.is_none() => {
+                        Some(format!("`history -n {}` shows {more} more", turns.len()))
+                    }
                     _ => None,
                 };
                 let text = match json {
                     true => output::json_text(&listing::to_json(shown))?,
-                    false => listing::to_text(shown, order, all || !paths.is_empty(), &self.settings.operator),
+                    false => listing::to_text(
+                        shown,
+                        order,
+                        all || !paths.is_empty(),
+                        &self.settings.operator,
+                    ),
                 };
                 return Ok(Answer { remarks: remark.into_iter().collect(), ..Answer::of(text) });
             }
@@ -81,15 +96,21 @@ impl<'a> Past<'a> {
                 return Ok(Answer::of(history.diff(id.as_deref(), &paths, view)?));
             }
             HistoryCommand::Trash(TrashCommand::List) => return Ok(Answer::of(history.list()?)),
-            HistoryCommand::Trash(TrashCommand::Show { id }) => return Ok(Answer::of(history.show(&id)?)),
+            HistoryCommand::Trash(TrashCommand::Show { id }) => {
+                return Ok(Answer::of(history.show(&id)?));
+            }
             HistoryCommand::Trash(TrashCommand::Purge) => {
                 let (started, purged) = (Instant::now(), history.purge());
                 self.log("purge", started, purged.is_err().into());
                 return Ok(Answer::of(purged?));
             }
             HistoryCommand::Undo { id, conflicts } => (Subject::Undo(id), conflicts, false),
-            HistoryCommand::Rewind { id, dry_run, conflicts } => (Subject::Rewind(id), conflicts, dry_run),
-            HistoryCommand::Restore { paths, before, conflicts } => (Subject::Paths { paths, before }, conflicts, false),
+            HistoryCommand::Rewind { id, dry_run, conflicts } => {
+                (Subject::Rewind(id), conflicts, dry_run)
+            }
+            HistoryCommand::Restore { paths, before, conflicts } => {
+                (Subject::Paths { paths, before }, conflicts, false)
+            }
         };
         let extent = if is_dry { Extent::DryRun } else { Extent::ForReal };
         self.restore(&Restore { subject, conflicts: conflicts.into(), extent }, progress)
@@ -108,7 +129,12 @@ impl<'a> Past<'a> {
     }
 
     fn log(&self, line: &str, started: Instant, status: u8) {
-        self.executor.record(Entry::command(line.as_bytes()).with_kind("trash"), started, status, None);
+        self.executor.record(
+            Entry::command(line.as_bytes()).with_kind("trash"),
+            started,
+            status,
+            None,
+        );
     }
 
     /// Newest first.
@@ -132,10 +158,17 @@ impl<'a> Past<'a> {
             Subject::Paths { .. } => "restored some files",
         };
         let outcome = restored.lines.first().map_or("", String::as_str);
-        let news = format!("The operator has {done}, so read files again before you rely on them. {outcome}");
+        let news = format!(
+            "The operator has {done}, so read files again before you rely on them. {outcome}"
+        );
         let workspace = &self.settings.workspace;
         let path = Some(workspace.to_string_lossy().into_owned());
-        let target = self.executor.info().target.clone().map(|target| reach_transport::Target { path, ..target });
+        let target = self
+            .executor
+            .info()
+            .target
+            .clone()
+            .map(|target| reach_transport::Target { path, ..target });
         for launch in Running::all(&self.layout.reach_home) {
             if is_at(&launch, target.as_ref(), workspace) {
                 // A launch that has just ended needs no news.

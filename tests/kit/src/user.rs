@@ -55,9 +55,13 @@ impl User {
     pub fn with_kimi(self, version: &'static str) -> Self {
         let built = self.reach.metadata().unwrap().modified().unwrap();
         let shared = self.reach.with_file_name("shared-by-tests");
-        let of_this_build = shared.join(built.duration_since(UNIX_EPOCH).unwrap().as_nanos().to_string());
-        let others = fs::read_dir(&shared).into_iter().flatten().flatten().map(|entry| entry.path());
-        others.filter(|other| *other != of_this_build).for_each(|other| drop(fs::remove_dir_all(other)));
+        let of_this_build =
+            shared.join(built.duration_since(UNIX_EPOCH).unwrap().as_nanos().to_string());
+        let others =
+            fs::read_dir(&shared).into_iter().flatten().flatten().map(|entry| entry.path());
+        others
+            .filter(|other| *other != of_this_build)
+            .for_each(|other| drop(fs::remove_dir_all(other)));
         fs::DirBuilder::new().mode(0o700).recursive(true).create(self.home.join(".reach")).unwrap();
         for name in ["verdicts", "sites", "kimi-compile-cache"] {
             fs::create_dir_all(of_this_build.join(name)).unwrap();
