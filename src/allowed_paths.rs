@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use reach_launcher::{Layout, store};
+use reach_broker::store;
+use reach_launcher::Layout;
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]

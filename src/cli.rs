@@ -9,6 +9,9 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use reach_launcher::Files;
+use reach_launcher::claude::CLAUDE;
+use reach_launcher::codex::CODEX;
+use reach_launcher::stock::Stock;
 use reach_transport::Transport;
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -17,7 +20,7 @@ use crate::config::{Port, Reconnect, Variable};
 pub use history::{HistoryCommand, TrashCommand};
 pub use parse::{attempted_up, parse, try_parse};
 
-/// Run Kimi Code on your machine, and its commands on another
+/// Run Kimi Code, Claude Code or Codex on your machine, and its commands on another
 #[derive(Parser)]
 #[command(name = "reach", version, arg_required_else_help = true)]
 #[command(override_usage = "reach [TARGET] [OPTIONS] COMMAND")]
@@ -52,9 +55,9 @@ pub struct Options {
     pub transport: Option<Transport>,
     /// Reach the target through this command, to which `sh` is appended. It runs on the ssh host
     /// that TARGET names, or here if TARGET is a path
-    #[arg(long, global = true, value_name = "LAUNCHER")]
+    #[arg(long, global = true, value_name = "COMMAND")]
     pub via: Option<String>,
-    /// Deny Kimi's file tools, or let them act on the target [default: deny]
+    /// Deny the file tools of Kimi and Claude Code, or let them act on the target [default: deny]
     #[arg(long, global = true, value_name = "MODE", value_parser = one_of::<Files>(["deny", "target"]))]
     pub files: Option<Files>,
     /// Make changes undoable, and have the kernel stop a script's writes outside the workspace. rules
@@ -62,7 +65,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "STATE")]
     pub guard: Option<Switch>,
     /// With mask, passwords, tokens and keys in output and files become placeholders, which turn back
-    /// in commands and writes [default: mask for kimi, else show]
+    /// in commands and writes [default: mask for an agent, else show]
     #[arg(long, global = true, value_name = "MODE")]
     pub secrets: Option<Secrets>,
     /// Treat this folder like the workspace: changes there run, and can be undone
@@ -71,7 +74,7 @@ pub struct Options {
     /// Let force pushes and remote branch deletions through
     #[arg(long, global = true)]
     pub allow_force_push: bool,
-    /// How long a command outlives a broken link, as in 10m, or off [default: 1h for kimi, else off]
+    /// How long a command outlives a broken link, as in 10m, or off [default: 1h for an agent, else off]
     #[arg(long, global = true, value_name = "DURATION")]
     pub reconnect: Option<Reconnect>,
     /// Bring this port of the target to this machine's loopback
@@ -122,6 +125,25 @@ pub enum Secrets {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Agent {
     Kimi,
+    Claude,
+    Codex,
+}
+
+impl Agent {
+    /// `None` for Kimi, which reach patches.
+    pub fn stock(self) -> Option<&'static Stock> {
+        match self {
+            Self::Kimi => None,
+            Self::Claude => Some(&CLAUDE),
+            Self::Codex => Some(&CODEX),
+        }
+    }
+}
+
+/// An agent that reach installs.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Managed {
+    Kimi,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -138,6 +160,18 @@ pub enum Command {
     )]
     Kimi {
         /// Passed to Kimi, with or without `--` before them
+        args: Vec<OsString>,
+    },
+    /// Start your Claude Code, verifying it first if need be
+    #[command(after_help = "Example:\n  reach web:/srv/app --files target claude --continue")]
+    Claude {
+        /// Passed to Claude Code
+        args: Vec<OsString>,
+    },
+    /// Start your Codex, verifying it first if need be
+    #[command(after_help = "Example:\n  reach web:/srv/app codex exec 'why does the build fail?'")]
+    Codex {
+        /// Passed to Codex
         args: Vec<OsString>,
     },
     /// Run one command on the target, with this stdin
@@ -237,7 +271,7 @@ pub enum Command {
     /// Install or upgrade the managed Kimi
     #[command(after_help = "Example:\n  reach install kimi --version 2.1.0")]
     Install {
-        agent: Agent,
+        agent: Managed,
         /// [default: the newest that verifies]
         #[arg(long)]
         version: Option<Version>,
@@ -245,12 +279,12 @@ pub enum Command {
     /// Remove managed copies of Kimi. Logins and history stay
     #[command(after_help = "Example:\n  reach uninstall kimi --version 0.42.0")]
     Uninstall {
-        agent: Agent,
+        agent: Managed,
         /// [default: all]
         #[arg(long)]
         version: Option<Version>,
     },
-    /// Prove offline that Kimi obeys reach
+    /// Prove offline that an agent obeys reach
     #[command(subcommand, after_help = "Example:\n  reach harness verify kimi")]
     Harness(HarnessCommand),
     /// Patch one of Kimi's npm bundles in place
@@ -307,7 +341,7 @@ pub enum HarnessCommand {
     #[command(after_help = "Example:\n  reach --files target harness verify kimi --json")]
     Verify {
         agent: Agent,
-        /// Verify this Kimi, and not the one that `reach kimi` would start
+        /// Verify this program, and not the one that a launch would start
         #[arg(long, value_name = "PATH")]
         binary: Option<PathBuf>,
         /// Verify `kimi acp`, with the harness as the editor

@@ -1,5 +1,6 @@
 //! One module for each family of commands. Each function returns the exit status.
 
+pub mod agent;
 pub mod allow;
 pub mod copy;
 pub mod doctor;

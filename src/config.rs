@@ -13,8 +13,8 @@ use reach_broker::boundary::Confinement;
 use reach_broker::session::{self, Login};
 use reach_guard::Context;
 use reach_launcher::Files;
-use reach_launcher::config::{error_at, read_text};
-use reach_transport::{Address, Extras, Forward, Target, Transport};
+use reach_launcher::settings_file::{error_at, read_text};
+use reach_transport::{Address, Forward, Target, Transport};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
@@ -99,6 +99,10 @@ impl Settings {
 
     pub fn files(&self) -> Files {
         self.files.unwrap_or_default()
+    }
+
+    pub fn prefer_files(&mut self, files: Files) {
+        self.files.get_or_insert(files);
     }
 
     pub fn guard_is_on(&self) -> bool {
@@ -200,12 +204,14 @@ impl Settings {
         }
     }
 
-    pub fn extras(&self, folder: &Folder) -> Extras {
-        let mut extras = Extras::default();
-        extras.reconnect = self.reconnect().unwrap_or_default();
-        extras.forwards_agent = self.forwards_agent();
-        extras.memory = Some(folder.path.join("needs-openssh"));
-        extras
+    pub fn login_options(&self, folder: &Folder) -> reach_transport::Options {
+        reach_transport::Options {
+            transport: self.transport(),
+            reconnect: self.reconnect().unwrap_or_default(),
+            forwards_agent: self.forwards_agent(),
+            memory: Some(folder.path.join("needs-openssh")),
+            ..Default::default()
+        }
     }
 }
 
@@ -226,10 +232,9 @@ impl session::Settings for Settings {
     fn login(&self, folder: &Folder, target: &Target) -> Result<Login> {
         let settings = self.clone().over(settings_for(folder, Some(target))?);
         Ok(Login {
-            transport: settings.transport(),
             arming: settings.guard_is_on().into(),
             idle_timeout: settings.idle_timeout(),
-            extras: settings.extras(folder),
+            options: settings.login_options(folder),
             forwards: settings.forwards(),
         })
     }

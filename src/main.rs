@@ -15,6 +15,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use reach_broker::session::{Prompting, keep};
 use reach_launcher::Layout;
+use reach_launcher::claude::CLAUDE;
+use reach_launcher::codex::CODEX;
 
 use cli::{Cli, Command, GuardCommand, HarnessCommand};
 use place::Place;
@@ -34,8 +36,8 @@ fn main() -> ExitCode {
 /// Returns the exit status.
 fn run(cli: Cli) -> Result<u8> {
     use commands::{
-        allow, copy, doctor, forward, guard, history, kimi, log, manual, run, secrets, session,
-        shell,
+        agent, allow, copy, doctor, forward, guard, history, kimi, log, manual, run, secrets,
+        session, shell,
     };
     let layout = &Layout::from_environment()?;
     debug_log::start(&layout.folder(), &cli.command);
@@ -45,8 +47,16 @@ fn run(cli: Cli) -> Result<u8> {
     let place = || Place::resolve(layout, cli.target.as_deref(), &cli.options);
     match &cli.command {
         Command::Kimi { args } => kimi::launch(&place()?, args),
-        Command::Harness(HarnessCommand::Verify { binary, acp, web, json, .. }) => {
-            kimi::verify(&place()?, binary.as_deref(), kimi::front(*acp, *web), *json)
+        Command::Claude { args } => agent::launch_stock(&place()?, &CLAUDE, args),
+        Command::Codex { args } => agent::launch_stock(&place()?, &CODEX, args),
+        Command::Harness(HarnessCommand::Verify { agent, binary, acp, web, json }) => {
+            match agent.stock() {
+                None => kimi::verify(&place()?, binary.as_deref(), kimi::front(*acp, *web), *json),
+                Some(_) if *acp || *web => {
+                    Err(reach_base::Error::usage("--acp and --web are for Kimi").into())
+                }
+                Some(stock) => agent::verify_stock(&place()?, stock, binary.as_deref(), *json),
+            }
         }
         Command::Patch { bundle, check } => kimi::patch(bundle, *check),
         Command::Install { version, .. } => kimi::install(layout, version.as_ref()),

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
+use reach_base::REFUSED;
+use reach_broker::Executor;
 use reach_broker::approval::{self, Approval};
 use reach_broker::log::{Entry, Log};
 use reach_broker::outages::{self, OutageWatch};
-use reach_broker::{Executor, REFUSED};
 use reach_broker::{control, explain, hinted};
 use reach_guard::Policy;
 use reach_history::{Detail, Extent, OnConflict, Restore, Subject};

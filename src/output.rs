@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use reach_base::text::printable;
 use reach_broker::explain;
+pub use reach_launcher::note;
 
 /// Prints a line of data. A closed pipe is a normal end.
 pub fn data(line: impl Display) -> Result<()> {
@@ -26,10 +27,6 @@ pub fn json_text(value: &impl serde::Serialize) -> Result<String> {
         false => c.to_string(),
     };
     Ok(serde_json::to_string_pretty(value)?.chars().map(escape).collect())
-}
-
-pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "reach: {}", printable(&text.to_string()));
 }
 
 /// Columns, each as wide as its longest cell.

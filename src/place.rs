@@ -5,23 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use reach_base::paths::absolute_path;
 use reach_base::{Error, env};
-use reach_broker::absolute_path;
 use reach_broker::approval::locate_paths;
 use reach_broker::log::Log;
 use reach_broker::{Arming, Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
 use reach_guard::{Context, Policy};
 use reach_launcher::{Files, Layout};
-use reach_transport::{
-    Address, ConnectError, ConnectErrorKind, Extras, Facts, Job, Target, Transport,
-};
+use reach_transport::{Address, ConnectError, ConnectErrorKind, Facts, Job, Target, Transport};
 
 use crate::cli::Options;
 use crate::config::{Session, Settings, settings_for};
 use crate::output::note;
 use crate::{allowed_paths, comforts};
 
-const RECONNECT_FOR_KIMI: Duration = Duration::from_secs(3600);
+const RECONNECT_FOR_AN_AGENT: Duration = Duration::from_secs(3600);
 
 type Variables = Vec<(String, String)>;
 
@@ -33,7 +31,7 @@ pub enum Stay {
     Exec,
     Shell,
     Wrap,
-    /// Kimi's.
+    /// An agent's.
     Launch,
 }
 
@@ -193,7 +191,7 @@ impl Place {
     pub fn open_even_if_removed(&self) -> Result<(Open, PathBuf)> {
         let error = match self.open(Stay::OneCommand) {
             Ok(open) => {
-                let workspace = open.0.info().facts.workspace.clone();
+                let workspace = open.executor.info().facts.workspace.clone();
                 return Ok((open, workspace));
             }
             Err(error) => error,
@@ -216,12 +214,12 @@ impl Place {
             ..self.clone()
         };
         let open = root.open(Stay::OneCommand)?;
-        *open.0.state() = LaunchState::new(self.context(Stay::OneCommand));
-        let home = &open.0.info().facts.home;
+        *open.executor.state() = LaunchState::new(self.context(Stay::OneCommand));
+        let home = &open.executor.info().facts.home;
         let path = absolute_path(&path, home, home);
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { return Err(error) };
         let physical =
-            open.0.machine().capture(&Job::script("pwd -P", [""; 0], parent), None)?.stdout;
+            open.executor.machine().capture(&Job::script("pwd -P", [""; 0], parent), None)?.stdout;
         let parent = String::from_utf8_lossy(&physical)
             .strip_suffix('\n')
             .map_or(parent.to_owned(), PathBuf::from);
@@ -236,23 +234,16 @@ impl Place {
         place
     }
 
-    pub fn login_options(&self) -> reach_transport::Options {
+    pub fn login_options(&self, stay: Stay) -> reach_transport::Options {
         let of_session = self.session.as_ref().map(|session| session.record.ssh_config.clone());
+        let by_default = if stay == Stay::Launch { RECONNECT_FOR_AN_AGENT } else { Duration::ZERO };
         reach_transport::Options {
-            transport: self.settings.transport(),
             ssh_config: of_session.unwrap_or_else(|| self.layout.ssh_config.clone()),
             may_prompt: true,
-            ..Default::default()
+            is_brief: !stay.lasts(),
+            reconnect: self.settings.reconnect().unwrap_or(by_default),
+            ..self.settings.login_options(&self.layout.folder())
         }
-    }
-
-    pub fn extras(&self, stay: Stay) -> Extras {
-        let mut extras = self.settings.extras(&self.layout.folder());
-        extras.is_brief = !stay.lasts();
-        if stay == Stay::Launch {
-            extras.reconnect = self.settings.reconnect().unwrap_or(RECONNECT_FOR_KIMI);
-        }
-        extras
     }
 
     /// Logs in, which may prompt.
@@ -266,7 +257,7 @@ impl Place {
         executor.login_hint = self.login_hint(stay);
         executor.confine(self.settings.confinement());
         if stay == Stay::OneCommand {
-            return Ok(Open(Arc::new(executor)));
+            return Ok(Open { executor: Arc::new(executor) });
         }
         // A session that merely shares its login has no say, and a flag means this shell's value.
         let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
@@ -274,12 +265,12 @@ impl Place {
         executor.env = comforts::values(self.settings.variables(), &kept_variables);
         let protected =
             if stay == Stay::Shell { Ok(()) } else { self.protect(&mut executor, stay) };
-        let open = Open(Arc::new(executor));
+        let open = Open { executor: Arc::new(executor) };
         protected?;
-        open.0.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
-        open.0.take_boundary_remarks().into_iter().for_each(note);
-        comforts::remark_on(open.0.machine(), &self.settings);
-        comforts::open_for_this_process(&open.0, &self.flags.forwards(), &self.settings)?;
+        open.executor.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
+        open.executor.take_boundary_remarks().into_iter().for_each(note);
+        comforts::remark_on(open.executor.machine(), &self.settings);
+        comforts::open_for_this_process(&open.executor, &self.flags.forwards(), &self.settings)?;
         Ok(open)
     }
 
@@ -302,6 +293,17 @@ impl Place {
         if self.settings.masks_secrets_from_a_model() { self.masking() } else { self.clone() }
     }
 
+    /// For an agent whose own file tools reach cannot look over. On this machine it gets reach's instead.
+    pub fn as_a_target(&self) -> Result<Self> {
+        let mut place = self.clone();
+        if place.target.is_none() {
+            let path = Some(std::env::current_dir()?.to_string_lossy().into_owned());
+            place.target = Some(Target { address: Address::Local, path });
+            place.settings.prefer_files(Files::Target);
+        }
+        Ok(place)
+    }
+
     pub fn masking(&self) -> Self {
         let mut place = self.clone();
         place.settings.mask_secrets();
@@ -315,21 +317,18 @@ impl Place {
 
     /// Also gives the variables that a session holds.
     fn connect(&self, stay: Stay) -> Result<(Arc<dyn Machine>, Variables)> {
-        let extras = self.extras(stay);
+        let options = self.login_options(stay);
         Ok(match (&self.session, &self.target) {
             (Some(session), _) => {
-                let client = session.attach(extras.reconnect)?;
+                let client = session.attach(options.reconnect)?;
                 let variables = client.variables().to_vec();
                 (Arc::new(client), variables)
             }
             (None, None) => (Arc::new(ThisMachine::new(Path::new("."))?), Vec::new()),
             (None, Some(target)) => {
                 let arming = Arming::from(stay.lasts() && self.settings.guard_is_on());
-                let (options, name) = (self.login_options(), reach_transport::random_token());
-                (
-                    Arc::new(Connection::open_with(target, options, &extras, name, arming)?),
-                    Vec::new(),
-                )
+                let name = reach_transport::random_token();
+                (Arc::new(Connection::open(target, options, name, arming)?), Vec::new())
             }
         })
     }
@@ -351,7 +350,7 @@ impl Place {
         let remedy = match &self.session {
             Some(session) => format!("run `reach up --name {}` in another terminal", session.name),
             None if !is_ssh => return String::new(),
-            None if self.extras(stay).reconnect.is_zero() => {
+            None if self.login_options(stay).reconnect.is_zero() => {
                 "quit, and start the same `reach … kimi` with `--continue`".to_owned()
             }
             None => format!("run `{} up` in another terminal", self.operator_command()),
@@ -380,10 +379,12 @@ fn shell_text(words: &[String]) -> String {
 }
 
 /// A machine in use. Dropping this tidies it and hangs up.
-pub struct Open(pub Arc<Executor>);
+pub struct Open {
+    pub executor: Arc<Executor>,
+}
 
 impl Drop for Open {
     fn drop(&mut self) {
-        self.0.close();
+        self.executor.close();
     }
 }

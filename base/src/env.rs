@@ -67,19 +67,27 @@ declare! {
         REACH_SESSION: "the session to use",
         REACH_SSH_CONFIG: "an ssh config, as for `ssh -F`",
         REACH_KIMI_BINARY: "the Kimi to run. Default: the newest managed one, else a patched `kimi` on PATH, else reach installs one",
-        REACH_NODE: "the Node to run it with. Default: 22.19 or later on PATH, else a private one from conda-forge or npm",
+        REACH_CLAUDE_BINARY: "the Claude Code to run; default `claude` on PATH",
+        REACH_CODEX_BINARY: "the Codex to run; default `codex` on PATH",
+        REACH_NODE: "the Node to run Kimi with. Default: 22.19 or later on PATH, else a private one from conda-forge or npm",
         REACH_MCP_URLS: "the URLs of a project's [MCP servers](skills-and-mcp.md) that Kimi may fetch from this machine, with spaces between them",
         REACH_LOG: "`debug` turns on the [debug log](troubleshooting.md#record-a-debug-log)",
         KIMI_CODE_HOME: "your own Kimi home; default `~/.kimi-code`. For the Kimi that it starts, reach sets it to the managed one",
+        CODEX_HOME: "the same for Codex; default `~/.codex`",
+        CLAUDE_CONFIG_DIR: "your Claude Code folder; default `~/.claude`",
         KIMI_CODE_LEGACY_FLAG: "chooses the older engine in a Kimi that has two, so reach verifies again",
         NODE_OPTIONS: "passed on to Kimi's Node; a change makes reach verify again",
         NODE_COMPILE_CACHE: "where Node keeps compiled code; default `kimi-compile-cache` in reach's folder",
     }
     "For the hook" {
-        CLAUDE_CONFIG_DIR: "where `guard install claude` finds `settings.json`; default `~/.claude`",
         CLAUDE_PROJECT_DIR: "the workspace, under Claude Code",
         AGENT_GUARD_DIALECT: "the shell's dialect; anything but `posix` is refused",
         AGENT_GUARD_DEBUG: "`1` prints the verdict as JSON on stderr",
+    }
+    "Between reach and Claude Code" {
+        CLAUDE_CODE_SHELL_PREFIX: "set to the shim",
+        CLAUDE_CODE_SESSION_ID: "names the conversation that a command belongs to",
+        AI_AGENT: "tells the shim whether it runs a hook, which stays on this machine",
     }
     "Standard" {
         PATH: "where `ssh`, `node`, `npm` and a `--via` program are looked for",
@@ -95,11 +103,11 @@ declare! {
         TERM: "travels to the target with each command",
         GIT_TERMINAL_PROMPT: "travels to the target with each command",
     }
-    "Set by `kimi` and `wrap`" {
+    "Set for an agent, and by `wrap`" {
         KIMI_SHELL_PATH: "the shim",
         REACH_SOCKET: "where the shim finds reach",
         REACH_EXEC_WORKSPACE: "the local folder that stands for the workspace",
-        REACH_TARGET: "the target's name, for `kimi` with a target",
+        REACH_TARGET: "the target's name, for an agent with a target",
         KIMI_CODE_NO_AUTO_UPDATE: "`1`, since an update would undo the patch",
         REACH_CONVERSATION: "internal: the conversation that a command belongs to",
         REACH_SEAM: "internal: the settings of reach's file client inside Kimi",

@@ -1,6 +1,6 @@
 //! Paths that need not exist on this machine.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 /// Where a typed path lies on a machine with this home and workspace.
 pub fn absolute_path(path: &Path, home: &Path, workspace: &Path) -> PathBuf {
@@ -9,12 +9,5 @@ pub fn absolute_path(path: &Path, home: &Path, workspace: &Path) -> PathBuf {
 
 /// Resolves `..` by name, as `cd` does.
 pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
+    path_clean::clean(path)
 }

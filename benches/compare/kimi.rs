@@ -4,7 +4,8 @@ use std::io::BufReader;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use reach_harness::{Call, MockModel, WebClient};
+use reach_harness::kimi::WebClient;
+use reach_harness::{Call, MockModel};
 use reach_testkit::{Relay, Run, Server, ServerOptions, Turn, User, WORKSPACE, signal, tool};
 use serde_json::json;
 

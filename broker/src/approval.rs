@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::control::Answer;
 use crate::log::Entry;
-use crate::{Executor, Machine, absolute_path};
+use crate::{Executor, Machine};
+use reach_base::paths::absolute_path;
 
 /// Paths are as they were typed, and so may start with `~` or at the workspace.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod confiner;
 pub(crate) mod denial;
 pub mod here;
 mod memory;
+mod sandbox;
 mod survey;
 
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use confiner::Confiner;
 pub(crate) use memory::Memory;
+pub use sandbox::Sandbox;
 pub(crate) use survey::{Request, Surveyed};
 
 /// What a confiner says before its reason, in Perl and Python too.

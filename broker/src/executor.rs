@@ -25,10 +25,11 @@ use crate::history::OnMachine;
 use crate::log::{Entry, Log};
 use crate::masking::Masking;
 use crate::ports::Ports;
-use crate::{Info, LaunchState, Machine, REFUSED, TRANSPORT_FAILURE};
+use crate::{Info, LaunchState, Machine};
 pub use line::Command;
 use line::Line;
 use protections::{Drawn, confined};
+use reach_base::{REFUSED, TRANSPORT_FAILURE};
 
 const CANCELLED: u8 = 128 + 15;
 

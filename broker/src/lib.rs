@@ -24,6 +24,7 @@ mod server;
 pub mod session;
 pub mod store;
 mod tap;
+mod terminal;
 pub mod wire;
 
 pub use executor::{Command, Executor, Outcome};
@@ -32,6 +33,5 @@ pub use folder::Folder;
 pub use launch_state::LaunchState;
 pub use local::{ThisMachine, exit_status};
 pub use machine::{Arming, Connection, Info, Machine};
-pub use reach_base::paths::{absolute_path, normalize};
-pub use reach_base::{REFUSED, TRANSPORT_FAILURE};
 pub use server::Server;
+pub use terminal::OnATerminal;

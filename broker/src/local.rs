@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
+use command_fds::{CommandFdExt, FdMapping};
 use reach_base::env::TMPDIR;
 use reach_transport::{Cancel, Facts, Finished, Job, Route, RunError, Runner, Streams, lock};
 use rustix::process::{Pid, Signal, kill_process};
@@ -167,16 +167,8 @@ fn spawn(mut command: Command, reports: bool) -> io::Result<(Child, Option<PipeR
     rustix::io::ioctl_fionbio(&reader, true)?;
     // Occupying the number first keeps `spawn` from using it for a pipe of its own.
     let writer = rustix::io::fcntl_dupfd_cloexec(&writer, REPORT_FD)?;
-    let install = move || {
-        if writer.as_raw_fd() == REPORT_FD {
-            return Ok(rustix::io::fcntl_setfd(&writer, rustix::io::FdFlags::empty())?);
-        }
-        // SAFETY: the number is only a destination for dup2, in the child, and is never closed.
-        let mut slot = std::mem::ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(REPORT_FD) });
-        Ok(rustix::io::dup2(writer.as_fd(), &mut slot)?)
-    };
-    // SAFETY: `install` makes one system call, and allocates nothing.
-    unsafe { command.pre_exec(install) };
+    let mapping = FdMapping { parent_fd: writer, child_fd: REPORT_FD };
+    command.fd_mappings(vec![mapping]).map_err(io::Error::other)?;
     Ok((command.spawn()?, Some(reader)))
 }
 

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use reach_base::text::last_line;
 use reach_transport::{
-    Address, Cancel, ConnectError, ConnectErrorKind, Details, Extras, Facts, Finished, Forward,
-    Job, Loan, Options, Outage, Remote, Route, RunError, Runner, Streams, Target,
+    Address, Cancel, ConnectError, ConnectErrorKind, Details, Facts, Finished, Forward, Job, Loan,
+    Options, Outage, Remote, Route, RunError, Runner, Streams, Target,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::absolute_path;
+use reach_base::paths::absolute_path;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Info {
@@ -127,20 +127,10 @@ impl Connection {
         target: &Target,
         options: Options,
         guard_name: String,
-        arming: impl Into<Arming>,
-    ) -> Result<Self, ConnectError> {
-        Self::open_with(target, options, &Extras::default(), guard_name, arming.into())
-    }
-
-    pub fn open_with(
-        target: &Target,
-        options: Options,
-        extras: &Extras,
-        guard_name: String,
         arming: Arming,
     ) -> Result<Self, ConnectError> {
-        let options = Options { farewell: reach_guard::disarm(&guard_name), ..options };
-        let remote = Remote::connect_with(target, &options, extras)?;
+        let options = Options { clean_up: reach_guard::disarm(&guard_name), ..options };
+        let remote = Remote::connect(target, &options)?;
         // A failure here comes up again, as a refusal, for the first command that needs the guard.
         let guard_folder = match arming {
             Arming::AtLogin => arm(&remote, &guard_name).ok().and_then(Result::ok),

@@ -16,8 +16,9 @@ use reach_secrets::{PREFIX, Variable, files};
 use reach_transport::random_token;
 use serde::{Deserialize, Serialize};
 
-use crate::{Machine, absolute_path, store};
+use crate::{Machine, store};
 use lookout::Lookout;
+use reach_base::paths::absolute_path;
 
 const MOST_NAMED_FILES: usize = 16;
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use reach_broker::normalize;
+use reach_base::paths::normalize;
 
 use crate::error::{FileError, Result};
 use crate::project::SETTINGS_FILES;

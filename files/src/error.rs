@@ -2,7 +2,7 @@ use serde::Serialize;
 
 /// A failure as Node would report it.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct FileError {
+pub struct FileError {
     /// An errno's name.
     pub code: &'static str,
     /// Empty where the code says it all.
@@ -28,6 +28,19 @@ const ERRNOS: &[(&str, &[&str])] = &[
     ("ETXTBSY", &["Text file busy"]),
     ("EINVAL", &["Invalid argument"]),
 ];
+
+impl std::fmt::Display for FileError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let usual = ERRNOS.iter().find(|(code, _)| *code == self.code).map(|(_, words)| words[0]);
+        f.write_str(if self.message.is_empty() {
+            usual.unwrap_or(self.code)
+        } else {
+            &self.message
+        })
+    }
+}
+
+impl std::error::Error for FileError {}
 
 impl FileError {
     pub fn new(code: &'static str, message: impl Into<String>) -> Self {

@@ -1,4 +1,6 @@
-//! Serves Kimi the target's files, skills and MCP servers.
+//! A target's file system, and Kimi's client for it.
+//!
+//! A [`FileSystem`] is for an agent that asks reach itself.
 //!
 //! The [`MODULES`] run inside Kimi and turn each call of its file and process services into a
 //! request to a [`FileService`]. There a [`Border`] says which machine a path belongs to. One survey
@@ -7,6 +9,7 @@
 mod border;
 mod cache;
 mod error;
+mod file_system;
 mod local;
 mod masked;
 mod mcp;
@@ -20,7 +23,10 @@ mod start;
 mod write;
 
 pub use border::Border;
+pub use error::FileError;
+pub use file_system::{FileSystem, Version, picture_type};
 pub use local::serve_masking;
+pub use protocol::{Entry, Kind, Stat};
 pub use start::{FileService, Settings};
 
 /// The paths and texts of the ES modules that run inside Kimi. The first, for `--import`, imports the others.

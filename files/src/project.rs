@@ -35,7 +35,7 @@ impl Service {
 
     fn existing_folders<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<PathBuf> {
         let root = self.project_root();
-        let folders = names.into_iter().map(|name| reach_broker::normalize(&root.join(name)));
+        let folders = names.into_iter().map(|name| reach_base::paths::normalize(&root.join(name)));
         folders.filter(|folder| self.exists(folder)).collect()
     }
 

@@ -120,7 +120,7 @@ pub(crate) enum WriteMode {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Kind {
+pub struct Kind {
     pub is_file: bool,
     pub is_directory: bool,
     pub is_symbolic_link: bool,
@@ -128,7 +128,7 @@ pub(crate) struct Kind {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Stat {
+pub struct Stat {
     #[serde(flatten)]
     pub kind: Kind,
     pub size: u64,
@@ -137,7 +137,7 @@ pub(crate) struct Stat {
 }
 
 #[derive(Clone, Serialize)]
-pub(crate) struct Entry {
+pub struct Entry {
     pub name: String,
     #[serde(flatten)]
     pub kind: Kind,

@@ -76,7 +76,7 @@ impl Service {
         args.splice(operands..operands, ["--glob", NOT_THE_TRASH].map(str::to_owned));
         let args = &args[..];
         let named = self.restored(args.last().map_or(".", String::as_str), str::to_owned)?;
-        let root = reach_broker::normalize(&Path::new(cwd).join(named));
+        let root = reach_base::paths::normalize(&Path::new(cwd).join(named));
         let root_text = root.to_string_lossy();
         if self.border.side(&root_text, tool, false)? == Side::Local {
             return Ok(Query::parse(args)

@@ -36,7 +36,7 @@ pub(crate) struct Service {
     cache: Mutex<Cache>,
     /// One survey at a time, since the first usually answers the questions behind it.
     surveying: Mutex<()>,
-    turn: AtomicU64,
+    pub turn: AtomicU64,
     /// The last turn that was a search.
     search_turn: AtomicU64,
     pub writes: AtomicU64,
@@ -241,6 +241,18 @@ impl Service {
         let mut fresh = Cache::default();
         fresh.learn(&records);
         Ok((fresh, FileError::from_text(&captured.stderr)))
+    }
+
+    pub fn prefetch_files(&self, paths: &[std::path::PathBuf]) {
+        let _turn = lock(&self.surveying);
+        let unknown = paths
+            .iter()
+            .filter_map(|path| path.to_str())
+            .filter(|path| self.cache().stat(path).is_none());
+        let wanted: Vec<_> = unknown.map(|path| ('c', path)).collect();
+        if !wanted.is_empty() {
+            let _ = self.survey(&wanted);
+        }
     }
 
     /// Fetches what Kimi will want to know when it has started.

@@ -4,9 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use reach_broker::{Executor, Server};
+use reach_broker::{Executor, Outcome, Server};
 use reach_shim::Project;
-use reach_transport::{Job, lock};
+use reach_transport::{Cancel, Streams, lock};
 
 use crate::Border;
 use crate::service::Service;
@@ -61,8 +61,8 @@ fn listen(service: Arc<Service>) -> io::Result<Server> {
 }
 
 impl Project for Service {
-    fn server(&self, key: &str) -> Option<Job> {
-        self.servers.get(key)
+    fn serve(&self, key: &str, streams: Streams, cancel: &Cancel) -> Option<Outcome> {
+        Some(self.executor.run_server(&self.servers.get(key)?, streams, cancel))
     }
 
     fn provide_for(&self, line: &str) -> Result<(), String> {

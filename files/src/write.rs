@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
+use reach_base::{REFUSED, TRANSPORT_FAILURE};
 use reach_broker::boundary::Confinement;
 use reach_broker::log::Entry;
-use reach_broker::{Command, Executor, REFUSED, TRANSPORT_FAILURE};
+use reach_broker::{Command, Executor};
 use reach_guard::{Armed, Context, Report};
 use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
 

@@ -14,8 +14,6 @@ pub struct Armed {
     /// The path that [`arm`] printed.
     pub folder: PathBuf,
     pub policy: Policy,
-    /// What a report line starts with: any bytes but NUL and newline.
-    pub report_prefix: Vec<u8>,
 }
 
 fn folder_name(name: &str) -> String {

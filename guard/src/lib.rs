@@ -22,8 +22,6 @@ mod report;
 mod rewrite;
 pub mod rules;
 mod runtime;
-pub mod spot;
-mod syntax;
 
 pub use analysis::Demands;
 pub use briefing::briefing;
@@ -36,7 +34,6 @@ pub use plan::{Guarded, Plan, demands, plan};
 pub use policy::Policy;
 pub use report::{Decision, Refusal, Report, UNARMED};
 pub use runtime::SHELTER;
-pub use syntax::{MAX_LINE_BYTES, MAX_NESTING};
 
 /// The limit on file locks under which a guarded line runs. Linux no longer enforces it, so it can
 /// mark the processes that an agent has started.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::quote;
-use crate::syntax::Quoting;
+use reach_syntax::Quoting;
 
 /// At one offset, insertions are applied in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

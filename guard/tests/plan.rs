@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use reach_guard::{Armed, Context, MAX_LINE_BYTES, MAX_NESTING, Plan, Policy};
+use reach_guard::{Armed, Context, Plan, Policy};
+use reach_syntax::{MAX_LINE_BYTES, MAX_NESTING};
 
 const PROJECT: &str = "/world/home/project";
 
@@ -256,7 +257,7 @@ proptest! {
         match plan([tokens.concat().as_bytes(), &[byte]].concat()) {
             Plan::Refuse(refusal) => prop_assert_ne!(refusal.report.code, "BLOCK_GUARD_FAILED"),
             Plan::Guarded(guarded) => {
-                let armed = Armed { folder: "/tmp/guard".into(), policy: policy(), report_prefix: b"report".to_vec() };
+                let armed = Armed { folder: "/tmp/guard".into(), policy: policy() };
                 let argv = guarded.argv(&armed, Path::new("/bin/bash"));
                 prop_assert!(argv.iter().all(|argument| !argument.as_encoded_bytes().contains(&0)));
             }

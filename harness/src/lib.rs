@@ -1,19 +1,16 @@
-//! Proves offline that a Kimi obeys reach.
+//! Proves offline that an agent obeys reach.
 //!
-//! [`verify`] runs one turn of the real binary against a [`MockModel`], in a [`Scratch`] home, and
-//! returns a [`Verdict`]. [`sentinel`] does the same to see that a refusal by the guard is obeyed.
-//! For `kimi acp` and `kimi web`, the harness plays the editor or the browser too.
+//! It runs one turn of the real program against a [`MockModel`], in a [`Scratch`] home, and returns
+//! a verdict: [`kimi::verify`] for Kimi, and [`stock::verify`] for Claude Code and Codex.
 
-mod browser;
-mod editor;
+mod canaries;
 mod fake_target;
+pub mod kimi;
 mod mock;
-mod planted;
 mod scratch;
-pub mod sentinel;
-mod verify;
+pub mod stock;
+mod wire;
 
-pub use browser::WebClient;
-pub use mock::{Call, MockModel, Request, Transcript};
+pub use mock::{MockModel, Transcript};
 pub use scratch::Scratch;
-pub use verify::{Check, Outcome, Subject, Verdict, verify};
+pub use wire::{Call, Request};

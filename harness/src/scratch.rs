@@ -1,4 +1,4 @@
-//! A throwaway home, and one turn of Kimi in it.
+//! A throwaway home, and one turn of an agent in it.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use reach_base::text::one_line;
-use reach_launcher::{Layout, Node};
+use reach_launcher::Layout;
+use reach_launcher::kimi::Node;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::MockModel;
@@ -30,29 +31,32 @@ impl Scratch {
             .tempdir()
             .or_else(|_| reach_transport::socket_dir())?;
         let root = fs_err::canonicalize(folder.path())?;
-        let home = root.join("home");
-        let (reach_home, user_kimi_home) = (home.join(".reach"), home.join(".kimi-code"));
-        let layout = Layout {
-            home,
-            reach_home,
-            user_kimi_home,
-            node: None,
-            kimi_binary: None,
-            ssh_config: None,
-        };
-        reach_launcher::store::replace(&layout.user_kimi_config(), config)?;
+        let layout = Layout::in_home(root.join("home"));
+        reach_broker::store::replace(&layout.user_kimi_config(), config)?;
         Ok(Self { root, layout, _folder: folder })
     }
 
-    /// Node, with only what an offline turn needs in its environment.
     pub(crate) fn node(&self, node: &Node, model: &MockModel) -> Command {
         let mut command = Command::new(&node.path);
+        self.isolate(&mut command, model);
+        command
+    }
+
+    /// Of this process's environment, `command` keeps only what an offline turn needs.
+    pub(crate) fn isolate(&self, command: &mut Command, model: &MockModel) {
+        let own = command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+        let own: Vec<_> = own.collect();
         command
             .env_clear()
             .envs(reach_base::env::PATH.value().map(|path| ("PATH", path)))
             .envs(model.environment());
-        command.env("HOME", &self.layout.home).env("SHELL", "/bin/sh").env("TMPDIR", &self.root);
         command
+            .env("HOME", &self.layout.home)
+            .env("SHELL", "/bin/sh")
+            .env("TMPDIR", &self.root)
+            .envs(own);
     }
 
     /// Runs a turn. Returns what went wrong with Kimi itself, if anything did.
@@ -61,17 +65,17 @@ impl Scratch {
         self.supervise(kimi, |_| ()).map(|((), trouble)| trouble)
     }
 
-    /// Runs Kimi beside `converse`, which has to end when Kimi does.
+    /// Runs the agent beside `converse`, which has to end when the agent does.
     pub(crate) fn supervise<T: Send>(
         &self,
-        mut kimi: Command,
+        mut agent: Command,
         converse: impl FnOnce(Pid) -> T + Send,
     ) -> Result<(T, Option<String>)> {
         let log = self.root.join("stderr");
-        kimi.stderr(std::fs::File::create(&log)?).process_group(0);
-        let mut child = kimi.spawn().context("cannot start Node")?;
-        // It holds Kimi's ends of the pipes.
-        drop(kimi);
+        agent.stderr(std::fs::File::create(&log)?).process_group(0);
+        let mut child = agent.spawn().context("cannot start the agent")?;
+        // It holds the agent's ends of the pipes.
+        drop(agent);
         let pid = Pid::from_child(&child);
         let (said, status) = std::thread::scope(|scope| {
             let conversation = scope.spawn(move || converse(pid));
@@ -82,9 +86,9 @@ impl Scratch {
         let trouble = match status? {
             Some(status) if status.success() => None,
             Some(status) => {
-                Some(format!("Kimi ended with {status}: {}", reason(&fs_err::read(log)?)))
+                Some(format!("the agent ended with {status}: {}", reason(&fs_err::read(log)?)))
             }
-            None => Some(format!("Kimi did not finish within {} s", TURN_LIMIT.as_secs())),
+            None => Some(format!("the agent did not finish within {} s", TURN_LIMIT.as_secs())),
         };
         Ok((said, trouble))
     }

@@ -1,49 +1,31 @@
 //! What the model is told of the target and the guard.
 
-use std::path::Path;
-
 use anyhow::Result;
 use reach_base::text::{one_line, printable};
 use reach_broker::Executor;
 use reach_broker::masking::Masking;
 use reach_transport::Job;
 
-use crate::Files;
-
-const WITHOUT_FILE_TOOLS: &str = "\
-Read, Write, Edit, Glob, Grep and ReadMediaFile are off, whatever other text says. Use Bash for files:
+pub(crate) const FILES_THROUGH_BASH: &str = "\
+Use Bash for files:
 
 - Read: `cat -n FILE`, or `sed -n '40,80p' FILE` for a part.
 - Find and search: `find . -name '*.py'`, `grep -rn PATTERN .`
 - Create or replace: `cat > FILE <<'EOF'`, the content, then `EOF`.
 - Edit: `sed -i`, `patch`, or a short script, then check with `git diff` or `sed -n`.
-- Output over 50,000 characters is cut and cannot be read back: send it to a file, then `tail` or `grep` that.
-- A plan file cannot be written. Give a plan in your reply instead.
 ";
 
-/// `stand_in` is given if Kimi takes that folder for the workspace.
+/// `of_tools` is what holds for this agent alone, and `project` comes from [`workspace`].
 pub(crate) fn briefing(
     executor: &Executor,
-    files: Files,
-    stand_in: Option<&Path>,
+    of_tools: Vec<String>,
+    project: Option<String>,
 ) -> Result<String> {
     let mut parts = Vec::new();
-    if files != Files::Local {
-        parts.push(machine(executor));
-        parts.push(reach_broker::ports::briefing(executor));
+    if executor.info().target.is_some() {
+        parts.extend([machine(executor), reach_broker::ports::briefing(executor)]);
     }
-    if let Some(stand_in) = stand_in {
-        parts.push(format!(
-            "The working directory named elsewhere in this prompt, `{}`, is an empty stand-in that does not \
-             exist on the target. Never put it in a command: use relative paths, or the target's own.\n",
-            stand_in.display()
-        ));
-    }
-    if files == Files::Deny {
-        parts.push(WITHOUT_FILE_TOOLS.to_owned());
-    } else if files == Files::Target {
-        parts.push("The file tools act on that machine too.\n".to_owned());
-    }
+    parts.extend(of_tools);
     parts.extend(
         executor.policy().map(|policy| reach_guard::briefing(policy, executor.gaps_at_launch())),
     );
@@ -51,9 +33,7 @@ pub(crate) fn briefing(
         executor.boundary()?.map(|boundary| boundary.briefing(&executor.operator_command())),
     );
     parts.extend(executor.masking().map(|_| Masking::briefing()));
-    if stand_in.is_some() {
-        parts.push(workspace(executor)?);
-    }
+    parts.extend(project);
     let text = parts.join("\n");
     Ok(executor.masking().map(|masking| masking.vault().mask_text(&text)).unwrap_or(text))
 }
@@ -84,8 +64,10 @@ fn machine(executor: &Executor) -> String {
     )
 }
 
-fn workspace(executor: &Executor) -> Result<String> {
-    let job = Job::script(include_str!("describe.sh"), [""; 0], &executor.info().facts.workspace);
+/// Its listing, and the project's instructions. Of the names in each of `instructions`, a folder's first counts.
+pub(crate) fn workspace(executor: &Executor, instructions: &[&str]) -> Result<String> {
+    let job =
+        Job::script(include_str!("describe.sh"), instructions, &executor.info().facts.workspace);
     let described = executor.machine().capture(&job, None)?.stdout;
     let described = String::from_utf8_lossy(&described);
     let mut fields = described.split('\0');

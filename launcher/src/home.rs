@@ -1,213 +1,66 @@
-//! The managed `KIMI_CODE_HOME`.
+//! The folder in which reach keeps what belongs to one machine and workspace.
 
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::Result;
-use reach_broker::Info;
-use toml_edit::DocumentMut;
+use reach_broker::{Info, store};
+use sha2::{Digest, Sha256};
 
-use crate::arguments::Conversation;
-use crate::overlay::Overlay;
-use crate::{Files, Layout, config, sha256, store};
+use crate::Layout;
 
-/// Shared even if the user has none yet, so that a login under reach is the user's own.
-/// `oauth` holds the lock on refreshing what is in `credentials`.
-const LOGIN_FOLDERS: [&str; 2] = ["credentials", "oauth"];
-/// The user's additions, which Kimi reads on this machine.
-pub(crate) const EXTENSION_FOLDERS: [&str; 4] = ["agents", "plugins", "skills", "themes"];
-const SHARED_FILES: [&str; 5] = ["SYSTEM.md", "device_id", "mcp.json", "region", "tui.toml"];
-/// Kimi would offer to move kimi-cli's data into each managed home. It belongs in the user's own.
-const NO_MIGRATION: &str = ".skip-migration-from-kimi-cli";
-const AS_WRITTEN: &str = "config.as-written.toml";
-
-pub struct ManagedHome {
-    layout: Layout,
-    files: Files,
-    /// Everything for one machine and workspace.
-    folder: PathBuf,
-    pub path: PathBuf,
-    /// Where Kimi runs: an empty folder, or without a target the workspace itself.
-    pub stand_in: PathBuf,
+pub fn sha256(mut content: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut content, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
 }
 
-impl ManagedHome {
-    /// Names the home, and creates the stand-in.
-    pub fn locate(layout: &Layout, info: &Info, files: Files) -> Result<Self> {
-        let workspace = &info.facts.workspace;
-        let name = workspace.file_name().unwrap_or("root".as_ref()).to_string_lossy();
-        let name: String = name.trim_start_matches('.').chars().take(40).collect();
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-        let name = if name.is_empty() { "workspace" } else { &name };
-        let identity = serde_json::to_vec(&(
-            info.target.as_ref().map(|target| &target.address),
-            workspace.to_string_lossy(),
-        ))?;
-        let folder = layout
-            .reach_home
-            .join("homes")
-            .join(format!("{name}-{}", &sha256(&identity[..])?[..12]));
-        store::create_private_dir(&folder)?;
-        let folder = fs_err::canonicalize(folder)?;
-        let stand_in = match files {
-            Files::Local => workspace.clone(),
-            _ => folder.join("stand-in").join(name),
-        };
-        if files != Files::Local {
-            store::create_private_dir(&stand_in)?;
-            // Ends Kimi's and git's search for a project above it, which could be a repository in HOME.
-            store::replace(&stand_in.with_file_name(".git"), "gitdir: none\n")?;
-        }
-        // Kimi reloads its config while it runs, so launches with different configs cannot share one.
-        Ok(Self {
-            layout: layout.clone(),
-            files,
-            path: folder.join(format!("files-{files}")),
-            folder,
-            stand_in,
-        })
-    }
-
-    /// Brings the home up to date with the user's. `briefing` goes to the model.
-    pub(crate) fn build(&self, briefing: &str) -> Result<()> {
-        let _turn = self.take_turn()?;
-        store::create_private_dir(&self.path)?;
-        fs_err::set_permissions(&self.path, std::fs::Permissions::from_mode(0o700))?;
-        self.learn_changes()?;
-        let config = settings(&self.layout, self.files)?.to_string();
-        store::replace(&self.path.join("config.toml"), &config)?;
-        store::replace(&self.path.join(AS_WRITTEN), &config)?;
-        store::replace(&self.path.join(NO_MIGRATION), "")?;
-
-        let user = &self.layout.user_kimi_home;
-        let mut own = store::read(&user.join("AGENTS.md"))?.unwrap_or_default();
-        if self.files == Files::Target {
-            // Kimi looks for this one under `~`, which is then the target's.
-            own.extend(
-                store::read(&self.layout.home.join(".agents/AGENTS.md"))?
-                    .map(|text| format!("\n\n{text}")),
-            );
-        }
-        store::replace(&self.path.join("AGENTS.md"), format!("{own}\n\n{briefing}").trim_start())?;
-        LOGIN_FOLDERS.iter().try_for_each(|name| store::create_private_dir(&user.join(name)))?;
-        let by_mode: &[&str] = match self.files {
-            Files::Local => &["bin", "workspace-trust"],
-            Files::Deny => &["bin"],
-            Files::Target => &[],
-        };
-        for name in [&LOGIN_FOLDERS[..], &EXTENSION_FOLDERS, &SHARED_FILES, by_mode].concat() {
-            link(&user.join(name), &self.path.join(name))?;
-        }
-        if self.files == Files::Target {
-            // Kimi downloads these unless it finds them. The client sends their calls to the target.
-            for program in ["bin/rg", "bin/fd"].map(|name| self.path.join(name)) {
-                store::replace(&program, "#!/bin/sh\n[ \"$1\" = --version ]\n")?;
-                fs_err::set_permissions(program, std::fs::Permissions::from_mode(0o700))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Saves a module for Node, named for its content since another release may be running.
-    pub(crate) fn save_client(&self, source: &str) -> Result<PathBuf> {
-        let path = self.folder.join(format!("client-{}.mjs", &sha256(source.as_bytes())?[..8]));
-        store::replace(&path, source)?;
-        Ok(path)
-    }
-
-    /// The same for modules that import each other. Returns the path of the first.
-    pub(crate) fn save_modules(&self, modules: &[(&str, &str)]) -> Result<PathBuf> {
-        let folder = self.folder.join(format!("client-{}", &digest(modules)?[..8]));
-        modules.iter().try_for_each(|(name, text)| store::replace(&folder.join(name), text))?;
-        Ok(folder.join(modules.first().map_or("", |(name, _)| name)))
-    }
-
-    /// Whether the user has told Kimi to trust this folder.
-    pub(crate) fn trusts(&self, workspace: &Path) -> bool {
-        let root = |record: PathBuf| {
-            let record: serde_json::Value =
-                serde_json::from_slice(&fs_err::read(record).ok()?).ok()?;
-            record["root"].as_str().map(PathBuf::from)
-        };
-        children(&self.path.join("workspace-trust")).filter_map(root).any(|root| root == workspace)
-    }
-
-    /// Each conversation's folder.
-    fn conversations(&self) -> impl Iterator<Item = PathBuf> {
-        children(&self.path.join("sessions")).flat_map(|workspace| children(&workspace))
-    }
-
-    fn last_used(&self) -> Option<SystemTime> {
-        let modified = |folder: PathBuf| folder.join("state.json").metadata().ok()?.modified().ok();
-        self.conversations().filter_map(modified).max()
-    }
-
-    /// Whether that conversation is here, and not in `other`.
-    pub(crate) fn holds(&self, conversation: &Conversation, other: &Self) -> bool {
-        match conversation {
-            Conversation::New => false,
-            Conversation::Newest => self.last_used() > other.last_used(),
-            Conversation::Named(id) => self.conversations().any(|it| it.file_name() == Some(id)),
-        }
-    }
-
-    /// Keeps the settings that Kimi has saved here, for every later launch.
-    pub fn keep_changes(&self) -> Result<()> {
-        let _turn = self.take_turn()?;
-        self.learn_changes()
-    }
-
-    fn take_turn(&self) -> Result<std::fs::File> {
-        store::lock(&self.layout.reach_home.join("homes.lock"))
-    }
-
-    fn learn_changes(&self) -> Result<()> {
-        let texts = (
-            store::read(&self.path.join(AS_WRITTEN))?,
-            store::read(&self.path.join("config.toml"))?,
-        );
-        let (Some(before), Some(after)) = texts else { return Ok(()) };
-        if let (true, Ok(old), Ok(new)) = (before != after, before.parse(), after.parse()) {
-            let mut overlay = load_overlay(&self.layout)?;
-            overlay.learn(
-                &config::read(&self.layout.user_kimi_config())?.to_string().parse()?,
-                &old,
-                &new,
-            );
-            store::save(&overlay_path(&self.layout), &overlay)?;
-            store::replace(&self.path.join(AS_WRITTEN), &after)?;
-        }
-        Ok(())
-    }
+/// `name` as a file's name that needs no quotes.
+pub(crate) fn plain_name(name: &str) -> String {
+    let name: String = name.trim_start_matches('.').chars().take(40).collect();
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+    if name.is_empty() { "workspace".to_owned() } else { name }
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+pub(crate) fn workspace_name(info: &Info) -> String {
+    plain_name(&info.facts.workspace.file_name().unwrap_or("root".as_ref()).to_string_lossy())
 }
 
-pub(crate) fn digest(modules: &[(&str, &str)]) -> std::io::Result<String> {
-    sha256(modules.iter().map(|(_, text)| *text).collect::<String>().as_bytes())
+/// Creates it, and gives its physical path.
+pub(crate) fn folder(layout: &Layout, info: &Info) -> Result<PathBuf> {
+    let address = info.target.as_ref().map(|target| &target.address);
+    let identity = serde_json::to_vec(&(address, info.facts.workspace.to_string_lossy()))?;
+    let name = format!("{}-{}", workspace_name(info), &sha256(&identity[..])?[..12]);
+    let folder = layout.reach_home.join("homes").join(name);
+    store::create_private_dir(&folder)?;
+    Ok(fs_err::canonicalize(folder)?)
 }
 
-fn overlay_path(layout: &Layout) -> PathBuf {
-    layout.reach_home.join("saved-by-kimi.json")
+/// Ends an agent's and git's search for a project above `folder`, which could be a repository in HOME.
+pub(crate) fn fence(folder: &Path) -> Result<()> {
+    store::replace(&folder.join(".git"), "gitdir: none\n")
 }
 
-fn load_overlay(layout: &Layout) -> Result<Overlay> {
-    Ok(store::load(&overlay_path(layout))?.unwrap_or_default())
+/// The folder on the target for copies of the user's skills. It is the same for each launch from
+/// `home`, since a stored conversation has the paths in it.
+pub(crate) fn skill_copies(info: &Info, home: &Path) -> Result<PathBuf> {
+    let needs_no_quotes = |path: &&Path| {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        reach_base::shell::word(bytes) == bytes
+    };
+    let temp = info.facts.tmpdir.as_deref().filter(needs_no_quotes).unwrap_or("/tmp".as_ref());
+    let identity = sha256(home.as_os_str().as_encoded_bytes())?;
+    Ok(temp.join(format!("reach-skills-{}", &identity[..16])))
 }
 
-/// The config that a launch in this mode gets.
-pub(crate) fn settings(layout: &Layout, files: Files) -> Result<DocumentMut> {
-    let mut settings = config::read(&layout.user_kimi_config())?;
-    load_overlay(layout)?.apply(&settings.to_string().parse()?, &mut settings);
-    config::manage(&mut settings, files);
-    Ok(settings)
+/// The target as the user knows it.
+pub(crate) fn place(info: &Info) -> String {
+    let workspace = reach_base::text::one_line(&info.facts.workspace.to_string_lossy());
+    format!("{}:{workspace}", info.host_name())
 }
 
-/// Kimi saves a file by rename, which replaces the link. That copy stays until the user's is newer.
-fn link(original: &Path, place: &Path) -> Result<()> {
+/// An agent may save a file by rename, which replaces the link. That copy stays until the user's is newer.
+pub(crate) fn link(original: &Path, place: &Path) -> Result<()> {
     let Ok(wanted) = original.metadata() else { return Ok(()) };
     if let Ok(present) = place.symlink_metadata() {
         let is_current = match present.is_symlink() {

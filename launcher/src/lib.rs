@@ -1,40 +1,32 @@
-//! Prepares and starts Kimi.
+//! Prepares and starts an agent.
 //!
-//! A [`Layout`] says where everything lives. [`Node`] and [`Kimi`] are the programs, which
-//! [`install`] can fetch. A [`ManagedHome`] is the `KIMI_CODE_HOME` for one machine and workspace,
-//! and a [`Launch`] puts them together with a broker, by a [`Plan`]. [`verdicts`] remembers what was proved.
-//! An [`Operator`] hears what the person at the keyboard does in that Kimi, and [`acp`] connects an editor.
+//! [`launch`] is the sequence that every [`Agent`] goes through. [`kimi`] is a patched program.
+//! [`claude`] and [`codex`] are [`stock`] ones, each with a seam of its own. A [`Layout`] says where
+//! everything lives, and an [`Operator`] hears what the person at the keyboard does.
 
-pub mod acp;
-mod arguments;
+mod agent;
 mod briefing;
-mod client;
-pub mod config;
-mod features;
+pub mod claude;
+pub mod codex;
 mod home;
-pub mod install;
-pub mod judged;
-mod kimi;
-mod launch;
+pub mod kimi;
 mod layout;
 mod modes;
-mod node;
 mod operator;
-mod overlay;
-mod plan;
 mod progress;
+mod rpc;
+pub mod settings_file;
+mod shell;
+pub mod stock;
 mod supervise;
-pub mod verdicts;
+mod verdict;
 
-pub use arguments::{Invocation, accept_arguments, check_arguments};
-pub use home::ManagedHome;
-pub use kimi::{Kimi, sha256};
-pub use launch::{Launch, Shell};
+pub use agent::{Agent, Prepared, Stage, launch};
+pub use home::sha256;
 pub use layout::Layout;
-pub use modes::{Files, Front};
-pub use node::Node;
+pub use modes::Files;
 pub use operator::{Operator, Reply, RewindOffer};
-pub use plan::Plan;
-pub use reach_broker::{hinted, store};
-pub use reach_patcher::Feature;
+pub use progress::note;
+pub use shell::Shell;
 pub use supervise::supervise;
+pub use verdict::{Check, Outcome, Verdict};

@@ -1,16 +1,6 @@
-//! What the person at the keyboard does in Kimi, as calls of an [`Operator`].
-//!
-//! [`CLIENT`] runs inside Kimi and is called by the patched bundle. It asks over a [`Channel`].
+//! What the person at the keyboard does in an agent, as calls of an [`Operator`].
 
-mod channel;
-mod protocol;
-
-pub(crate) use channel::Channel;
-
-/// An ES module for Node's `--import`.
-pub(crate) const CLIENT: &str = include_str!("operator/client.mjs");
-
-/// Calls come one at a time, in order, and Kimi waits for each. Control characters in what goes to
+/// Calls come one at a time, in order, and the agent waits for each. Control characters in what goes to
 /// the terminal are spelled out, so it should have no colours.
 pub trait Operator: Send + Sync {
     /// The user has sent a prompt (not a steer, not a subagent's). Returns text for the model, or
@@ -18,12 +8,18 @@ pub trait Operator: Send + Sync {
     fn begin_turn(&self, conversation: &str, prompt: &str) -> String;
     /// The conversation has lost its last `turns` prompts. Says what rewinding them would do, if
     /// they changed files. It counts calls of [`Self::begin_turn`] that no earlier offer counted.
-    fn offer_rewind(&self, conversation: &str, turns: usize) -> Option<RewindOffer>;
+    fn offer_rewind(&self, _conversation: &str, _turns: usize) -> Option<RewindOffer> {
+        None
+    }
     /// Takes the offer. Returns reach's words for the operator.
-    fn rewind(&self, turn: &str) -> Reply;
+    fn rewind(&self, _turn: &str) -> Reply {
+        Reply::default()
+    }
     /// A line that the operator typed after `!`. `None` unless it is a `reach …` command for the
     /// running reach.
-    fn answer(&self, line: &str) -> Option<Reply>;
+    fn answer(&self, _line: &str) -> Option<Reply> {
+        None
+    }
     /// Something to show the operator unasked. This is called a few times a second, from a thread
     /// of its own.
     fn news(&self) -> Option<String> {

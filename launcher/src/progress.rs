@@ -1,4 +1,4 @@
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -6,9 +6,14 @@ use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
 use reach_base::text::printable;
 
+/// A line for the user, on stderr.
+pub fn note(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "reach: {}", printable(&text.to_string()));
+}
+
 /// Says what is happening while `work` runs, with a spinner on a terminal.
 pub(crate) fn step<T>(message: &str, work: impl FnOnce() -> T) -> T {
-    eprintln!("reach: {message}");
+    note(message);
     let spinner = if std::io::stderr().is_terminal() {
         ProgressBar::new_spinner()
     } else {

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use reach_base::env::{self, Variable};
@@ -12,8 +13,8 @@ use reach_broker::{local, wire};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, getppid};
 
-use crate::protocol::{ShellReply, ShellRequest};
-use crate::{COMPILE_CACHE, SERVER_FLAG};
+use crate::protocol::{Kind, ShellReply, ShellRequest};
+use crate::{COMPILE_CACHE, SERVER_FLAG, claude};
 
 /// What Kimi sets for its commands. Nothing else of this machine's environment travels.
 const TRAVELLING_VARIABLES: [Variable; 4] =
@@ -24,11 +25,13 @@ const PARENT_CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_0
 pub fn main() -> u8 {
     let parent = getppid();
     let (status, message) = match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
-        [flag, line] if flag == "-c" => run(&request(line), parent),
+        [flag, line] if flag == "-c" => run(&request(Kind::Line, line), parent),
+        [text] if env::CLAUDE_CODE_SHELL_PREFIX.is_set() => match is_the_users_own(text) {
+            true => run_here(text),
+            false => run(&request(Kind::ClaudeEnvelope, text), parent),
+        },
         // The rest is the server's own command line, for Kimi to show.
-        [flag, key, ..] if flag == SERVER_FLAG => {
-            run(&ShellRequest { is_server: true, ..request(key) }, parent)
-        }
+        [flag, key, ..] if flag == SERVER_FLAG => run(&request(Kind::Server, key), parent),
         _ => (
             REFUSED,
             "reach-shim: only `-c COMMAND` is supported, so nothing ran\n\
@@ -40,17 +43,37 @@ pub fn main() -> u8 {
     status
 }
 
-fn request(line: &OsStr) -> ShellRequest {
+/// Claude Code puts its prefix before hooks and MCP servers too. Whatever does not bear all their
+/// marks is taken for the model's, and so never runs here.
+fn is_the_users_own(text: &OsStr) -> bool {
+    env::CLAUDE_PROJECT_DIR.is_set()
+        && env::AI_AGENT.text().is_some_and(|agent| agent.ends_with("_harness"))
+        && !text.to_string_lossy().contains(claude::SIGN)
+}
+
+fn run_here(text: &OsStr) -> (u8, String) {
+    let error = Command::new("/bin/sh")
+        .arg("-c")
+        .arg(text)
+        .env_remove(env::CLAUDE_CODE_SHELL_PREFIX)
+        .exec();
+    (REFUSED, format!("reach-shim: cannot start /bin/sh: {error}\n"))
+}
+
+fn request(kind: Kind, line: &OsStr) -> ShellRequest {
     let env = TRAVELLING_VARIABLES
         .iter()
         .filter_map(|variable| Some((variable.name.to_owned(), variable.text()?)));
+    let session = env::CLAUDE_CODE_SESSION_ID.text().filter(|_| kind == Kind::ClaudeEnvelope);
+    let env = env.chain(session.map(|id| (env::REACH_CONVERSATION.name.to_owned(), id)));
     let cwd = std::env::current_dir().unwrap_or_default().into();
-    ShellRequest { line: line.to_owned(), is_server: false, cwd, env: env.collect() }
+    ShellRequest { line: line.to_owned(), kind, cwd, env: env.collect() }
 }
 
 fn run(request: &ShellRequest, parent: Option<Pid>) -> (u8, String) {
     let failure = |problem: String| {
-        let hint = "the operator has to start Kimi again with `reach TARGET kimi --continue`";
+        let hint =
+            "the operator has to start the agent again, as with `reach TARGET kimi --continue`";
         (TRANSPORT_FAILURE, format!("reach-shim: {problem}\nhint: {hint}\n"))
     };
     match submit(request) {
@@ -71,7 +94,7 @@ fn submit(request: &ShellRequest) -> io::Result<UnixStream> {
     let socket = UnixStream::connect(path)?;
     let (stdout, stderr, stdin) = (io::stdout(), io::stderr(), io::stdin());
     let mut streams = vec![stdout.as_fd(), stderr.as_fd()];
-    streams.extend(request.is_server.then(|| stdin.as_fd()));
+    streams.extend((request.kind == Kind::Server).then(|| stdin.as_fd()));
     wire::send(&socket, request, &streams)?;
     Ok(socket)
 }

@@ -1,13 +1,17 @@
-//! Kimi's shell contract.
+//! What each agent expects of a shell.
 //!
-//! Kimi starts the shim, [`client::main`], which hands its command and its output streams to the
-//! [`ShellService`] inside reach. That maps the `cd` prefix, and leaves the rest to the broker.
+//! An agent starts the shim, [`client::main`], which hands its command and its output streams to the
+//! [`ShellService`] inside reach. That takes off the agent's envelope, maps its folder, and leaves
+//! the rest to the broker.
 
+mod claude;
 pub mod client;
-mod prefix;
+mod kimi;
+mod mirror;
 mod protocol;
 mod service;
 
+pub use mirror::Mirror;
 pub use service::{Project, ShellService};
 
 /// `reach-shim --server KEY …` runs the [`Project`]'s server of that key, on the shim's own stdin.

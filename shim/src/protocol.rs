@@ -5,13 +5,20 @@ use std::ffi::OsString;
 use reach_transport::Job;
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    /// As for `sh -c`.
+    Line,
+    ClaudeEnvelope,
+    Server,
+}
+
 /// From the shim, with its stdout and stderr attached, and for a server its stdin too.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShellRequest {
     /// A command, or a server's key.
     pub line: OsString,
-    #[serde(default)]
-    pub is_server: bool,
+    pub kind: Kind,
     pub cwd: OsString,
     pub env: Vec<(String, String)>,
 }

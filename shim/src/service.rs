@@ -7,18 +7,24 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use reach_broker::{Command, Executor, Outcome, Server, TRANSPORT_FAILURE, normalize, wire};
+use reach_base::TRANSPORT_FAILURE;
+use reach_base::paths::normalize;
+use reach_broker::{Command, Executor, Outcome, Server, wire};
 use reach_transport::{Cancel, Finished, Job, RunError, Runner, Streams};
 
-use crate::prefix;
-use crate::protocol::{ShellReply, ShellRequest};
+use crate::claude::Envelope;
+use crate::protocol::{Kind, ShellReply, ShellRequest};
+use crate::{Mirror, kimi};
 
-/// What Kimi has loaded for a project on a target.
+/// What an agent has been given for a project on a target.
 pub trait Project: Send + Sync {
-    /// One of the project's MCP servers.
-    fn server(&self, key: &str) -> Option<Job>;
+    /// Runs the server of this key, if there is one.
+    fn serve(&self, key: &str, streams: Streams, cancel: &Cancel) -> Option<Outcome>;
+
     /// Puts on the target whatever this line needs there. The line does not run after an error.
-    fn provide_for(&self, line: &str) -> Result<(), String>;
+    fn provide_for(&self, _line: &str) -> Result<(), String> {
+        Ok(())
+    }
 }
 
 /// Dropping it cancels the commands that still run.
@@ -26,11 +32,7 @@ pub struct ShellService(Server);
 
 impl ShellService {
     /// `stand_in` is the local directory that stands for the workspace.
-    pub fn start(executor: Arc<Executor>, stand_in: PathBuf) -> io::Result<Self> {
-        Self::for_project(executor, stand_in, None)
-    }
-
-    pub fn for_project(
+    pub fn start(
         executor: Arc<Executor>,
         stand_in: PathBuf,
         project: Option<Arc<dyn Project>>,
@@ -61,24 +63,36 @@ fn serve(
         wire::send(shim, &ShellReply::Exit { status, message }, &[])
     };
     let text = request.line.to_string_lossy();
-    if request.is_server {
-        return match project.and_then(|project| project.server(&text)) {
-            Some(job) => Server::until_hang_up(shim, |cancel| {
-                answer(executor.run_server(&job, streams, cancel))
-            }),
-            None => answer(not_run("the project has no such server")),
-        };
+    if request.kind == Kind::Server {
+        return Server::until_hang_up(shim, |cancel| {
+            let outcome = project.and_then(|project| project.serve(&text, streams, cancel));
+            answer(outcome.unwrap_or_else(|| not_run("the project has no such server")))
+        });
     }
     if let Some(Err(problem)) = project.map(|project| project.provide_for(&text)) {
         return answer(not_run(&problem));
     }
-    let (directory, line) = prefix::split(request.line.as_bytes());
-    let (command, here) = (Command::Line(line), Path::new(&request.cwd));
+    let (workspace, here) = (&executor.info().facts.workspace, Path::new(&request.cwd));
     let job = |cwd| Job { cwd, env: request.env, ..Job::default() };
+    if request.kind == Kind::ClaudeEnvelope {
+        let Some(envelope) = Envelope::open(request.line.as_bytes()) else {
+            return answer(not_run(
+                "Claude Code has wrapped this command in a way that reach does not know",
+            ));
+        };
+        let root = stand_in.ancestors().nth(workspace.ancestors().count() - 1).unwrap_or(stand_in);
+        let mirror = Mirror { root: root.to_owned() };
+        let job =
+            job(mirror.on_the_target(if here.starts_with(stand_in) { here } else { stand_in }));
+        return Server::until_hang_up(shim, |cancel| {
+            answer(envelope.run(executor, &mirror, job, streams, cancel)?)
+        });
+    }
+    let (directory, line) = kimi::split(request.line.as_bytes());
+    let command = Command::Line(line);
     if executor.info().target.is_some() {
         let here = if here.starts_with(stand_in) { here } else { stand_in };
-        let local = here.join(directory.unwrap_or_default());
-        let job = job(prefix::map(&local, stand_in, &executor.info().facts.workspace));
+        let job = job(kimi::map(&here.join(directory.unwrap_or_default()), stand_in, workspace));
         Server::until_hang_up(shim, |cancel| {
             answer(executor.run(executor.machine(), &command, job, streams, cancel))
         })

@@ -1,4 +1,4 @@
-//! What clap cannot do alone: pass Kimi's arguments through, and tell a typo from a host.
+//! What clap cannot do alone: pass an agent's arguments through, and tell a typo from a host.
 
 use std::ffi::OsString;
 
@@ -8,8 +8,12 @@ use clap::{CommandFactory, Parser};
 use super::{Cli, Command, GuardCommand};
 
 /// These were hosts like any other before they were commands.
-const ONCE_HOSTS: [&str; 9] =
-    ["allow", "cp", "diff", "forward", "history", "restore", "rewind", "secrets", "shell"];
+const ONCE_HOSTS: [&str; 11] = [
+    "allow", "claude", "codex", "cp", "diff", "forward", "history", "restore", "rewind", "secrets",
+    "shell",
+];
+
+const AGENTS: [&str; 3] = ["kimi", "claude", "codex"];
 
 pub fn parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     try_parse(args).and_then(refuse_an_unused_target)
@@ -57,7 +61,9 @@ pub fn try_parse(args: Vec<OsString>) -> Result<Cli, clap::Error> {
     let mut corrected = args.clone();
     corrected[first] = meant.clone().into();
     // `reach instal kimi` is a typo, but `reach logs exec -- ls` can only be about a host.
-    let could_be_meant = parse_as_given(corrected, &names).is_ok_and(|cli| cli.target.is_none());
+    // Anything may follow an agent, so `reach code exec -- ls` is about a host too.
+    let could_be_meant = !AGENTS[1..].contains(&&*meant)
+        && parse_as_given(corrected, &names).is_ok_and(|cli| cli.target.is_none());
     if parsed.is_ok() && !could_be_meant {
         return parsed;
     }
@@ -77,13 +83,14 @@ fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap
         && ONCE_HOSTS.iter().any(|name| args[first] == *name)
         && is_command(&second)
         && !is_a_copy(&args, &words)
+        && !is_an_agents_own(&args, first, second)
     {
         args[first].push(":");
         command = Some(second);
     }
-    if let Some(at) = command
-        .filter(|&at| args[at] == "kimi" && args.get(at + 1).is_some_and(|next| next != "--"))
-    {
+    if let Some(at) = command.filter(|&at| {
+        AGENTS.iter().any(|it| args[at] == *it) && args.get(at + 1).is_some_and(|next| next != "--")
+    }) {
         args.insert(at + 1, "--".into());
     }
     Cli::try_parse_from(args).map_err(|error| match error.kind() {
@@ -96,9 +103,29 @@ fn parse_as_given(mut args: Vec<OsString>, names: &[String]) -> Result<Cli, clap
     })
 }
 
+/// In `reach codex exec 'fix it'`, `exec` is Codex's, and so is the prompt in `reach claude -p status`.
+/// reach's own `exec` is told by its `--`.
+fn is_an_agents_own(args: &[OsString], first: usize, second: usize) -> bool {
+    let reach = Cli::command();
+    let is_foreign = |arg: &OsString| {
+        let name = arg.to_string_lossy();
+        let name = name.split('=').next().unwrap_or_default();
+        name.starts_with('-')
+            && !reach
+                .get_arguments()
+                .any(|it| it.get_long().is_some_and(|long| name == format!("--{long}")))
+    };
+    let is_codexs_exec = args[first] == "codex"
+        && args[second] == "exec"
+        && args.get(second + 1).is_none_or(|next| next != "--");
+    AGENTS.iter().any(|name| args[first] == *name)
+        && (is_codexs_exec || args[first + 1..second].iter().any(is_foreign))
+}
+
 /// In `reach cp log :`, `log` is a file.
 fn is_a_copy(args: &[OsString], words: &[usize]) -> bool {
-    let runs_a_program = ["cp", "exec", "kimi", "wrap"].iter().any(|name| args[words[1]] == *name);
+    let runs_a_program =
+        ["cp", "exec", "wrap"].iter().chain(&AGENTS).any(|name| args[words[1]] == *name);
     let ends_on_the_target =
         words.last().is_some_and(|&at| args[at].as_encoded_bytes().starts_with(b":"));
     args[words[0]] == "cp" && ends_on_the_target && !runs_a_program
@@ -174,6 +201,21 @@ mod tests {
     }
 
     #[test]
+    fn codex_and_claude_get_words_that_are_commands_too() {
+        for line in
+            ["codex exec go", "web codex exec -- go", "claude -p status", "web claude doctor"]
+        {
+            assert!(
+                matches!(
+                    parse(line).unwrap().command,
+                    Command::Codex { .. } | Command::Claude { .. }
+                ),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
     fn a_typo_is_never_a_host() {
         for (line, meant) in [
             ("kmii", "kimi"),
@@ -201,6 +243,11 @@ mod tests {
             "shell kimi",
             "forward exec -- ls",
             "cp undo",
+            "codex kimi",
+            "claude exec -- ls",
+            "codex exec -- ls",
+            "code exec ls",
+            "codex --files target codex",
             "gcp undo",
             "cp cp a :b",
             "--env A=1 --reconnect 1m web kimi",

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use reach_broker::approval::Approval;
 use reach_broker::control::{Answer, Running};
-use reach_launcher::hinted;
+use reach_broker::hinted;
 use reach_transport::{Address, Target};
 
 use crate::cli::AllowRequest;

@@ -29,7 +29,7 @@ pub fn run(place: &Place, paths: &[OsString]) -> Result<u8> {
     }
     place.announce();
     let open = place.through_openssh().open(Stay::OneCommand)?;
-    let executor = &open.0;
+    let executor = &open.executor;
     let locate = |path: &OsString| on_target(path).map_or(path.into(), |it| resolve(executor, it));
     let copy = Copy {
         sources: sources.iter().map(|it| Source { path: locate(it), name: name_of(it) }).collect(),

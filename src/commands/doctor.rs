@@ -2,22 +2,26 @@
 //! has been seen to obey, because Kimi accepts settings that it then ignores.
 
 mod hook;
+mod stock;
 mod target;
 mod verified;
 
 use anyhow::Result;
 use reach_broker::explain;
-use reach_harness::Subject;
-use reach_harness::sentinel::{self, Gate};
-use reach_launcher::verdicts::{self, Conditions};
-use reach_launcher::{Files, Kimi, Layout, Node, Shell, install};
+use reach_harness::kimi::sentinel::{self, Gate};
+use reach_launcher::kimi::Subject;
+use reach_launcher::kimi::verdicts::{self, Conditions};
+use reach_launcher::kimi::{Kimi, Node, install};
+use reach_launcher::{Files, Layout, Shell};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::DoctorRequest;
+use crate::cli::{Agent, DoctorRequest};
 use crate::output::{self, data};
 use crate::place::Place;
 use hook::InstalledHook;
+use reach_launcher::claude::CLAUDE;
+use reach_launcher::codex::CODEX;
 pub use verified::Verified;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -64,6 +68,23 @@ impl Finding {
 
 /// Installs nothing, and changes nothing but the record of what was verified.
 pub fn run(layout: &Layout, place: Result<Place>, request: &DoctorRequest) -> Result<u8> {
+    let files = place.as_ref().map_or(Files::Deny, |place| place.settings.files());
+    let of_place = |place: Result<Place>| {
+        place.map_or_else(
+            |error| vec![Finding::failed("settings", &error)],
+            |place| target::findings(&place),
+        )
+    };
+    if let Some(agent) = request.agent.and_then(Agent::stock) {
+        let configuration =
+            stock::findings(layout, agent, files).into_iter().chain(of_place(place)).collect();
+        let interception =
+            Vec::from_iter(request.live_sentinel.then(|| stock::live(layout, agent, files)));
+        return conclude(
+            &[("configuration", configuration), ("host_interception", interception)],
+            request.json,
+        );
+    }
     let (node, kimi) = (Node::find(layout), Kimi::find(layout));
     let hook = InstalledHook::find(layout);
     let mut configuration = programs(layout, &node, &kimi);
@@ -77,10 +98,13 @@ pub fn run(layout: &Layout, place: Result<Place>, request: &DoctorRequest) -> Re
         ));
     }
     configuration.extend(hook::configuration(&hook, request.probe));
-    configuration.extend(place.map_or_else(
-        |error| vec![Finding::failed("settings", &error)],
-        |place| target::findings(&place),
-    ));
+    if request.agent.is_none() {
+        let installed = [&CLAUDE, &CODEX]
+            .into_iter()
+            .filter(|it| it.variable.is_set() || which::which(it.command).is_ok());
+        configuration.extend(installed.flat_map(|agent| stock::findings(layout, agent, files)));
+    }
+    configuration.extend(of_place(place));
 
     let hook = hook.ok().flatten();
     let local_probe = if request.probe { hook::probe(hook.as_ref()) } else { Vec::new() };
@@ -104,7 +128,12 @@ pub fn run(layout: &Layout, place: Result<Place>, request: &DoctorRequest) -> Re
         ("host_interception", vec![interception]),
         ("drift", drift),
     ];
-    show(&sections, request.json)?;
+    conclude(&sections, request.json)
+}
+
+/// Returns the exit status.
+fn conclude(sections: &[(&str, Vec<Finding>)], as_json: bool) -> Result<u8> {
+    show(sections, as_json)?;
     Ok(sections.iter().any(|(_, findings)| overall(findings) == Status::Fail).into())
 }
 

@@ -7,14 +7,16 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
+use reach_base::REFUSED;
 use reach_base::env;
 use reach_base::text::printable;
 use reach_broker::history::OnMachine;
 use reach_broker::log::{Entry, Log};
-use reach_broker::{REFUSED, ThisMachine, explain};
+use reach_broker::{ThisMachine, explain};
+use reach_broker::{hinted, store};
 use reach_guard::{Decision, hook};
 use reach_history::History;
-use reach_launcher::{Layout, hinted, store};
+use reach_launcher::Layout;
 use reach_transport::Job;
 
 use crate::cli::{HookHost, Options};
@@ -35,14 +37,14 @@ pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
     }
     place.announce();
     let open = place.open(Stay::OneCommand)?;
-    let policy = place.policy(&open.0.info().facts);
+    let policy = place.policy(&open.executor.info().facts);
     let argv = reach_guard::check(
         &place.context(Stay::Launch),
         line.as_bytes(),
         &policy.workspace,
         &policy,
     );
-    let captured = open.0.machine().capture(&Job::new(argv, &policy.workspace), None)?;
+    let captured = open.executor.machine().capture(&Job::new(argv, &policy.workspace), None)?;
     let _ =
         io::stderr().write_all(printable(&String::from_utf8_lossy(&captured.stderr)).as_bytes());
     data(String::from_utf8_lossy(&captured.stdout).trim_end())?;

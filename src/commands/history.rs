@@ -20,11 +20,11 @@ pub fn run(place: &Place, command: &HistoryCommand) -> Result<u8> {
     }
     place.announce();
     let (open, workspace) = place.open_even_if_removed()?;
-    let past = Past::new(&place.layout, &open.0, place.policy(&open.0.info().facts))?
+    let past = Past::new(&place.layout, &open.executor, place.policy(&open.executor.info().facts))?
         .in_workspace(workspace);
     let answer = past.answer(command, Order::NewestFirst, &mut |news| note(news));
     if answer.as_ref().map_or(true, |answer| answer.output.is_empty()) {
-        point_elsewhere(place, &open.0.info().label(), command)?;
+        point_elsewhere(place, &open.executor.info().label(), command)?;
     }
     let Answer { output, remarks, status } = answer?;
     match command {

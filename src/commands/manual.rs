@@ -69,3 +69,12 @@ fn collect(parent: &Command, prefix: &str, helps: &mut Vec<(String, String)>) {
         collect(command, &name, helps);
     }
 }
+
+pub fn help_of(command: &str) -> Result<u8> {
+    let mut reach = Cli::command();
+    reach.build();
+    crate::output::data(
+        reach.find_subcommand_mut(command).map(clap::Command::render_help).unwrap_or_default(),
+    )?;
+    Ok(0)
+}

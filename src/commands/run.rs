@@ -11,7 +11,8 @@ use anyhow::Result;
 use reach_broker::control::Listener;
 use reach_broker::outages::{OutageWatch, WATCH_INTERVAL};
 use reach_broker::{Command, Executor};
-use reach_launcher::{ManagedHome, Shell, supervise};
+use reach_launcher::kimi::ManagedHome;
+use reach_launcher::{Shell, supervise};
 use reach_transport::{Cancel, Job, Streams};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -21,7 +22,7 @@ use crate::place::{Place, Stay};
 pub fn exec(place: &Place, argv: &[OsString]) -> Result<u8> {
     place.announce();
     let open = place.open(Stay::Exec)?;
-    let executor = &open.0;
+    let executor = &open.executor;
     let (stdout, stderr) =
         (io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?);
     let streams = Streams { stdin: input(place)?, stdout, stderr };
@@ -66,7 +67,7 @@ pub fn until_a_signal<T>(work: impl FnOnce(&Cancel) -> T) -> Result<(T, Option<u
 }
 
 fn reconnects(place: &Place) -> bool {
-    place.target.is_some() && !place.extras(Stay::Exec).reconnect.is_zero()
+    place.target.is_some() && !place.login_options(Stay::Exec).reconnect.is_zero()
 }
 
 fn report_outages(place: &Place, executor: &Arc<Executor>) {
@@ -122,14 +123,16 @@ pub fn wrap(place: &Place, argv: &[OsString]) -> Result<u8> {
     place.announce();
     let shim = Shell::find_shim()?;
     let open = place.open(Stay::Wrap)?;
-    report_outages(place, &open.0);
-    open.0.gaps_at_launch().iter().for_each(note);
-    let _listener = Listener::start(&place.layout.reach_home, open.0.clone())?;
+    report_outages(place, &open.executor);
+    open.executor.gaps_at_launch().iter().for_each(note);
+    let _listener = Listener::start(&place.layout.reach_home, open.executor.clone())?;
     let stand_in = match place.target {
-        Some(_) => ManagedHome::locate(&place.layout, open.0.info(), place.files())?.stand_in,
-        None => open.0.info().facts.workspace.clone(),
+        Some(_) => {
+            ManagedHome::locate(&place.layout, open.executor.info(), place.files())?.stand_in
+        }
+        None => open.executor.info().facts.workspace.clone(),
     };
-    let shell = Shell::start(&shim, open.0.clone(), &stand_in)?;
+    let shell = Shell::start(&shim, open.executor.clone(), &stand_in)?;
     let mut program = std::process::Command::new(&argv[0]);
     shell.offer_to(program.args(&argv[1..]));
     supervise(&mut program)

@@ -10,8 +10,9 @@ use crate::place::{Place, Stay};
 pub fn list(place: &Place) -> Result<u8> {
     place.announce();
     let open = place.masking().open(Stay::Exec)?;
-    let workspace = &open.0.info().facts.workspace;
-    let mut sources = open.0.masking().map(|masking| masking.vault().sources()).unwrap_or_default();
+    let workspace = &open.executor.info().facts.workspace;
+    let mut sources =
+        open.executor.masking().map(|masking| masking.vault().sources()).unwrap_or_default();
     // Of the ways to read one variable, the widest counts.
     sources.dedup_by(|later, first| (&later.file, &later.name) == (&first.file, &first.name));
     let row = |Source { file, name, extent }: &Source| {

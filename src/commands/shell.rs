@@ -21,14 +21,14 @@ pub fn run(place: &Place) -> Result<u8> {
         note(format!("--guard {} does not apply to your own shell", confinement.name()));
     }
     let open = place.through_openssh().open(Stay::Shell)?;
-    let executor = &open.0;
+    let executor = &open.executor;
     let Some(target) = &place.target else {
         let shell = SHELL.path().unwrap_or_else(reach_broker::local::shell);
         return supervise(std::process::Command::new(shell).envs(executor.env.iter().cloned()));
     };
     let (script, socket) = (send_script(executor)?, executor.machine().control_socket());
-    let (options, extras) = (place.login_options(), place.extras(Stay::Shell));
-    let mut command = interactive(&target.address, &options, &extras, socket.as_deref(), &script)?;
+    let options = place.login_options(Stay::Shell);
+    let mut command = interactive(&target.address, &options, socket.as_deref(), &script)?;
     match socket.is_some() && std::io::stdin().is_terminal() {
         true => Ok(exit_status(run_on_own_terminal(command)?)),
         false => supervise(&mut command),

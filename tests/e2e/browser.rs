@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use reach_harness::{Call, MockModel, WebClient};
+use reach_harness::kimi::WebClient;
+use reach_harness::{Call, MockModel};
 use reach_testkit::{Relay, Run, Server, User, once_kimi_gets_there, signal, tool};
 use serde_json::{Value, json};
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use reach_harness::{Call, MockModel};
-use reach_launcher::judged;
+use reach_launcher::kimi::judged;
 use reach_testkit::{Run, Server, Turn, User};
 use serde_json::{Value, json};
 

@@ -108,7 +108,7 @@ fn any_bytes_arrive(reach: &Wrapped) {
         ..Config::default()
     };
     let outcome = TestRunner::new(config).run(&proptest::collection::vec(byte, 0..200), |text| {
-        let word = reach_transport::shell::quote(&text);
+        let word = reach_base::shell::quote(&text);
         let line = [b"printf %s ", &word[..], b"; printf %s ", &word, b" >&2"].concat();
         let output = reach.command(OsString::from_vec(line)).output().unwrap();
         prop_assert_eq!((output.stdout, output.stderr), (text.clone(), text));
@@ -140,7 +140,10 @@ fn exec_keeps_arguments_and_streams_input(user: &User, options: &[String]) {
         exec(&["printf", "[%s]", "a b", "", "$HOME", "*", "it's\n"]).run().ok(),
         "[a b][][$HOME][*][it's\n]"
     );
-    assert_eq!(exec(&["nosuch"]).run().fails(127, "").stderr, "reach: nosuch: command not found\n");
+    let said = exec(&["nosuch"]).run().fails(127, "").stderr;
+    let is_bare = options.iter().any(|it| it.contains("busybox@") || it.contains("/busybox") || it.contains("podman"));
+    let (said, gap) = said.split_once("reach: no boundary on").map_or((&*said, false), |it| (it.0, true));
+    assert_eq!((said, gap), ("reach: nosuch: command not found\n", is_bare));
     let input = "0123456789é\n".repeat(500_000);
     assert!(exec(&["cat"]).feed(input.as_bytes()).ok() == input);
 }

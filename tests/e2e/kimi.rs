@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use reach_harness::{Call, MockModel};
-use reach_launcher::config::FILE_TOOLS;
+use reach_launcher::kimi::config::FILE_TOOLS;
 use reach_testkit::{Run, Server, ServerOptions, Turn, User, WORKSPACE, descendants, signal};
 use serde_json::{Value, json};
 
@@ -324,10 +324,10 @@ fn signals_and_the_exit_status_pass_through() {
     let user = user();
     assert_eq!(user.run(&["wrap", "--", "sh", "-c", "exit 42"]).status, 42);
     for (how, status) in [(Signal::TERM, 7), (Signal::INT, 7), (Signal::HUP, 129)] {
-        let script = "trap 'exit 7' TERM INT; while :; do sleep 0.05; done";
+        let script = "trap 'exit 7' TERM INT; : > trapped; while :; do sleep 0.05; done";
         let mut reach = user.reach(&["wrap", "--", "sh", "-c", script]).spawn().unwrap();
         reach_testkit::once_kimi_gets_there("the trap is set", || {
-            descendants(reach.id()).len() > 1
+            std::fs::remove_file(user.project.join("trapped")).is_ok()
         });
         signal(reach.id(), how);
         assert_eq!(reach.wait().unwrap().code(), Some(status));

@@ -1,8 +1,11 @@
-//! Drives the real programs against real servers and the real Kimi. `scripts/test` runs it.
+//! Drives the real programs against real servers and the real agents.
 
+mod agents;
 mod boundary;
 mod browser;
 mod canaries;
+mod claude;
+mod codex;
 mod conformance;
 mod connecting;
 mod copying;
@@ -23,6 +26,7 @@ mod safe_by_default;
 mod search;
 mod secrets;
 mod sessions;
+mod shop;
 mod terminal;
 
 use reach_testkit::{Server, ServerOptions, User, WORKSPACE};

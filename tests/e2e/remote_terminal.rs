@@ -51,7 +51,7 @@ fn a_copy_shows_its_progress() {
     user.command("truncate").args(["-s", "3M", "file"]).run().ok();
     let terminal = Terminal::open(&user, &MockModel::with_steps(Vec::new()).unwrap());
     terminal.enter(&format!("{} {} cp file :", user.reach.display(), user.knows(&server)));
-    terminal.shows("1 file(s), 3.0 MiB (100%)");
+    terminal.shows("1 file(s), 3.00 MiB (100%)");
 }
 
 #[test]

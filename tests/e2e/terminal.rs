@@ -51,6 +51,15 @@ impl<'a> Terminal<'a> {
         self.press("Enter");
     }
 
+    /// In a menu.
+    pub fn choose(&self, start: &str) {
+        once_kimi_gets_there(&format!("{start:?} is chosen"), || {
+            self.press("Down");
+            self.screen().lines().any(|line| line.contains('❯') && line.contains(start))
+        });
+        self.press("Enter");
+    }
+
     /// Returns once the editor takes keys again.
     pub fn close_dialogs(&self) {
         once_kimi_gets_there("the editor is back", || {
@@ -322,9 +331,10 @@ fn a_server_chore_with_sudo_needs_no_restart() {
     assert_eq!(config(), "0:33 664\nport 8080\n");
     assert_eq!(machine.sh("test -e ~/.cache/web || echo cleared"), "cleared\n");
 
-    let results = model.transcript().pop().unwrap().results();
-    for (result, earlier) in [(&results[3], "prot 8080"), (&results[2], "port 80")] {
-        let id = result.split_once(" undo ").unwrap().1.split('`').next().unwrap();
+    let log = user.run(&["log"]).ok();
+    for (edit, earlier) in [("s/prot/port/", "prot 8080"), ("s/port 80/", "port 80")] {
+        let entry = log.lines().rfind(|line| line.contains(edit)).unwrap();
+        let id = entry.split_once(" undo ").unwrap_or_else(|| panic!("{log}")).1.split(['`', ')', ' ']).next().unwrap();
         terminal.enter(&format!("!reach undo {id}"));
         terminal.shows_after(&format!("$ reach undo {id}"), "Undid");
         assert_eq!(config(), format!("0:33 664\n{earlier}\n"));

@@ -1,6 +1,6 @@
 //! Kills, full disks, races and poor machines.
 
-use crate::world::{PREFIX, World, require};
+use crate::world::{World, require};
 use reach_guard::{Plan, UNARMED};
 
 /// Every marked line in the workspace, outside the trash.
@@ -182,11 +182,11 @@ fn nothing_runs_when_the_folder_is_gone_or_unwritable() {
     let mut world = World::new();
     world.read(&reach_guard::disarm("test"));
     let outcome = world.run("touch ran; rm .env");
-    assert_eq!(outcome.report_line, [PREFIX, UNARMED, b"\n"].concat());
+    assert_eq!(outcome.report_line, [UNARMED, b"\n"].concat());
     assert_eq!(outcome.stdout + &outcome.stderr, "");
     world.arm();
     world.read("chmod 500 /world/tmp/*");
-    assert_eq!(world.run("touch ran; rm .env").report_line, [PREFIX, UNARMED, b"\n"].concat());
+    assert_eq!(world.run("touch ran; rm .env").report_line, [UNARMED, b"\n"].concat());
     world.read("test ! -e ran && test -e .env");
 }
 

@@ -12,7 +12,6 @@ use reach_guard::{Armed, Context, Plan, Policy, Report};
 use reach_testkit::{Kit, PROJECT, SYSTEM};
 use tempfile::TempDir;
 
-pub const PREFIX: &[u8] = b"\xfereport ";
 /// Lists every file but regenerable output with its type, mode, link target and checksum, then git's view.
 const STATE: &str = r#"
 set -- \( -name .git -o -name .reach-trash -o -name .local
@@ -53,7 +52,7 @@ impl std::fmt::Debug for Outcome {
 
 impl Outcome {
     pub fn report(&self) -> Report {
-        let line = self.report_line.strip_prefix(PREFIX).and_then(|line| line.strip_suffix(b"\n"));
+        let line = self.report_line.strip_suffix(b"\n");
         line.and_then(Report::parse).unwrap_or_else(|| panic!("no report in {self:?}"))
     }
 
@@ -182,11 +181,7 @@ impl World {
     }
 
     pub fn armed(&self) -> Armed {
-        Armed {
-            folder: self.folder.clone(),
-            policy: self.policy.clone(),
-            report_prefix: PREFIX.to_vec(),
-        }
+        Armed { folder: self.folder.clone(), policy: self.policy.clone() }
     }
 
     /// Saves shell text, and returns its path in the jail.

@@ -23,7 +23,6 @@ const MOST_VAIN_CHANNELS: u32 = 3;
 
 /// What a job puts up with.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
 pub struct Terms {
     /// How long it waits for a link, and outlives one. Zero turns both off.
     pub reconnect: Duration,

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::Forward;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Details {
     /// The ssh settings that change where or how commands run, and that reach does not follow.
     pub ignored: Vec<Ignored>,
@@ -21,7 +20,6 @@ pub struct Details {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Ignored {
     /// As ssh's manual spells it.
     pub setting: String,
@@ -30,7 +28,6 @@ pub struct Ignored {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Shortfall {
     pub problem: String,
     pub fix: String,

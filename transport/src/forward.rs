@@ -15,7 +15,6 @@ use crate::link::Handle;
 pub(crate) const LOOPBACK: &str = "localhost";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Forward {
     /// On this machine.
     pub local: u16,

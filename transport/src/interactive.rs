@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::link::{ANY_HOST, Access, client_of};
-use crate::{Address, ConnectError, Extras, Options, shell};
+use crate::{Address, ConnectError, Options, shell};
 
 /// Runs the file `script`, which is on the target, with this process's terminal.
 ///
@@ -13,11 +13,10 @@ use crate::{Address, ConnectError, Extras, Options, shell};
 pub fn interactive(
     address: &Address,
     options: &Options,
-    extras: &Extras,
     socket: Option<&Path>,
     script: &str,
 ) -> Result<Command, ConnectError> {
-    let access = Access::new(address, options, extras)?;
+    let access = Access::new(address, options)?;
     let mut words = access.launcher().map_or_else(|| vec!["sh".to_owned()], with_a_terminal);
     words.push(script.to_owned());
     Ok(match (&access, socket) {

@@ -3,7 +3,7 @@
 //! A [`Target`] names the machine. [`Remote::connect`] logs in through one of three back ends,
 //! learns the machine's [`Facts`], and keeps a pool of channels on which a `sh` already waits.
 //! [`Remote::run`] spends one of them on a [`Job`], which a [`Cancel`] can end. With
-//! [`Extras::reconnect`], a job outlives a broken link, and its output is picked up over the next.
+//! [`Options::reconnect`], a job outlives a broken link, and its output is picked up over the next.
 
 mod cancel;
 mod carrier;
@@ -41,8 +41,8 @@ pub use interactive::interactive;
 pub use job::{Captured, DECLINED, Finished, Job, Runner, Streams};
 pub use link::{Loan, Route, Transport};
 pub use own_terminal::run_on_own_terminal;
-pub use reach_base::{shell, text};
-pub use remote::{Extras, Options, Remote};
+use reach_base::{shell, text};
+pub use remote::{Options, Remote};
 pub use socket_dir::socket_dir;
 pub use target::{Address, SshAddress, Target, TargetError};
 pub use vigil::Outage;

@@ -5,9 +5,8 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, FromRawFd};
+use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus};
-use std::ptr::null_mut;
 use std::time::Duration;
 
 use rustix::event::PollFlags;
@@ -66,13 +65,8 @@ pub fn run_on_own_terminal(mut command: Command) -> io::Result<ExitStatus> {
 }
 
 fn open_pair() -> io::Result<(File, File)> {
-    let (mut near, mut far) = (0, 0);
-    // SAFETY: the two pointers are valid, and the others may be null.
-    if unsafe { libc::openpty(&mut near, &mut far, null_mut(), null_mut(), null_mut()) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: both descriptors are new, and have no other owner.
-    let [near, far] = [near, far].map(|fd| unsafe { File::from_raw_fd(fd) });
+    let pair = nix::pty::openpty(None, None)?;
+    let [near, far] = [pair.master, pair.slave].map(File::from);
     fcntl_setfd(&near, FdFlags::CLOEXEC)?;
     fcntl_setfd(&far, FdFlags::CLOEXEC)?;
     Ok((near, far))

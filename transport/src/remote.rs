@@ -24,13 +24,7 @@ pub struct Options {
     /// Whether the first login may ask on the terminal. Later ones never do.
     pub may_prompt: bool,
     /// Shell text that tidies the target when the connection ends, however it does.
-    pub farewell: String,
-}
-
-/// What a connection may do beside running commands. The default is none of it.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Extras {
+    pub clean_up: String,
     /// How long jobs wait for a link, and outlive one.
     pub reconnect: Duration,
     pub forwards_agent: bool,
@@ -54,25 +48,17 @@ pub struct Remote {
 
 impl Remote {
     pub fn connect(target: &Target, options: &Options) -> Result<Self, ConnectError> {
-        Self::connect_with(target, options, &Extras::default())
-    }
-
-    pub fn connect_with(
-        target: &Target,
-        options: &Options,
-        extras: &Extras,
-    ) -> Result<Self, ConnectError> {
         raise_descriptor_limit();
         let (began, can_break) = (Instant::now(), target.address != Address::Local);
-        let reconnect = if can_break { extras.reconnect } else { Duration::ZERO };
-        let access = Access::new(&target.address, options, extras)?;
-        let (dialer, first, route) = access.log_in(options, extras)?;
+        let reconnect = if can_break { options.reconnect } else { Duration::ZERO };
+        let access = Access::new(&target.address, options)?;
+        let (dialer, first, route) = access.log_in(options)?;
         let recipe = Recipe {
-            clean_up: options.farewell.clone(),
+            clean_up: options.clean_up.clone(),
             launcher: access.launcher(),
             hops: matches!(target.address, Address::Beyond(..)),
-            is_brief: extras.is_brief,
-            has_agent: extras.forwards_agent,
+            is_brief: options.is_brief,
+            has_agent: options.forwards_agent,
             has_an_audience: options.may_prompt,
             jobs_name: crate::random_token(),
             limit: Mutex::new(reconnect),

@@ -24,7 +24,6 @@ const MOST_FORGOTTEN_AT_ONCE: usize = 16;
 
 /// The link is down, and reach is trying to bring it back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Outage {
     pub since: SystemTime,
     /// Why the last login failed.

@@ -7,7 +7,7 @@ use reach_base::shell::{compact, join_argv};
 use reach_transport::Job;
 use serde::{Deserialize, Serialize};
 
-use super::Confinement;
+use super::{Confinement, Sandbox};
 
 /// Landlock's rights to change something, with their bits, as setpriv names them. Reading is not among them.
 const ON_A_FILE: [(&str, u8); 2] = [("write-file", 1), ("truncate", 14)];
@@ -50,6 +50,17 @@ struct Calls {
     prctl: u16,
     unshare: u16,
     mount: u16,
+    connect: u16,
+}
+
+impl Calls {
+    fn of(architecture: &str) -> Option<Self> {
+        match architecture {
+            "x86_64" => Some(Self { prctl: 157, unshare: 272, mount: 165, connect: 42 }),
+            "aarch64" | "arm64" => Some(Self { prctl: 167, unshare: 97, mount: 40, connect: 203 }),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,6 +69,8 @@ pub(super) struct Confiner {
     pub program: PathBuf,
     language: Language,
     method: Method,
+    #[serde(skip)]
+    sandbox: Option<Sandbox>,
 }
 
 impl Confiner {
@@ -67,11 +80,7 @@ impl Confiner {
         architecture: &str,
         shim: Option<PathBuf>,
     ) -> Vec<Self> {
-        let calls = match architecture {
-            "x86_64" => Some(Calls { prctl: 157, unshare: 272, mount: 165 }),
-            "aarch64" | "arm64" => Some(Calls { prctl: 167, unshare: 97, mount: 40 }),
-            _ => None,
-        };
+        let calls = Calls::of(architecture);
         let perl = calls.map(|calls| (PathBuf::from("perl"), Language::Perl(calls)));
         let for_landlock = match shim {
             Some(shim) => vec![(shim, Language::Shim)],
@@ -92,9 +101,25 @@ impl Confiner {
             } else {
                 for_landlock.clone()
             };
-            programs.into_iter().map(move |(program, language)| Self { program, language, method })
+            programs.into_iter().map(move |(program, language)| Self {
+                program,
+                language,
+                method,
+                sandbox: None,
+            })
         };
         methods.into_iter().flat_map(with).collect()
+    }
+
+    /// Only mounts can close a folder inside an open one.
+    pub fn for_a_sandbox(architecture: &str, sandbox: &Sandbox) -> Option<Self> {
+        let language = Language::Perl(Calls::of(architecture)?);
+        Some(Self {
+            program: "perl".into(),
+            language,
+            method: Method::Mounts,
+            sandbox: Some(sandbox.clone()),
+        })
     }
 
     pub fn found_at(self, program: PathBuf) -> Self {
@@ -131,6 +156,19 @@ impl Confiner {
         let names =
             |is_folder| self.rights(is_folder).map(|(name, _)| name).collect::<Vec<_>>().join(",");
         let perl = |script: &str| compact(&include_str!("confine.pl").replace("# METHOD", script));
+        if let (Some(sandbox), Language::Perl(calls)) = (&self.sandbox, self.language) {
+            let script =
+                perl(&include_str!("sandbox.pl").replace("# MOUNTS", include_str!("mounts.pl")));
+            let numbers = |numbers: [u16; 2]| numbers.map(|it| OsString::from(it.to_string()));
+            let mut words = vec![self.program.clone().into(), "-e".into(), script.into()];
+            words.extend(numbers([
+                calls.prctl,
+                if sandbox.has_network { 0 } else { calls.connect },
+            ]));
+            words.extend(sandbox.read_only.iter().map(Into::into).chain(["--".into()]));
+            words.extend(numbers([calls.unshare, calls.mount]));
+            return words;
+        }
         let arguments = match self.language {
             Language::Perl(Calls { unshare, mount, .. }) if self.method == Method::Mounts => {
                 vec![

@@ -16,7 +16,8 @@ use regex::bytes::Regex;
 
 use super::Boundary;
 use super::survey::is_named_like_a_file;
-use crate::{Machine, absolute_path};
+use crate::Machine;
+use reach_base::paths::absolute_path;
 
 const MOST_LEADS: usize = 40;
 const MOST_NAMED: usize = 3;

@@ -1,4 +1,5 @@
 # UNSHARE MOUNT. Makes each path a mount of its own, and every other mount read-only.
+# So are the paths in @closed, which sandbox.pl sets.
 my ($unshare, $mount) = map $_ + 0, splice @ARGV, 0, 2;
 my ($user, $group, $here) = ($>, $) + 0, readlink '/proc/self/cwd');
 my ($new_mounts, $new_users, $bind, $recursive, $slave, $remount, $read_only) = (0x20000, 0x10000000, 0x1000, 0x4000, 0x80000, 0x20, 1);
@@ -16,12 +17,13 @@ my $is_open = sub { grep $_ eq '/' || index("$_[0]/", "$_/") == 0, @paths };
 for my $path (grep { my $path = $_; !grep $_ ne $path, $is_open->($path) } keys %{{ map { $_, 1 } @paths }}) {
   $path eq '/proc' or mount $path, $path, $bind | $recursive or fail "$path: $!";
 }
+mount $_, $_, $bind | $recursive or fail "$_: $!" for @closed;
 open my $table, '<', '/proc/self/mountinfo' or fail "/proc: $!";
 # Of two mounts at one place, the later one counts.
 my %options = map +(split ' ')[4, 5], <$table>;
 while (my ($place, $options) = each %options) {
   $place =~ s/\\([0-7]{3})/chr oct $1/ge;
-  next if $options =~ /^ro\b/ || $is_open->($place);
+  next if $options =~ /^ro\b/ || $is_open->($place) && !grep index("$place/", "$_/") == 0, @closed;
   my $flags = $remount | $bind | $read_only;
   $flags |= $kept_flags{$_} // 0 for split /,/, $options;
   # A mount that is hidden, or that the account cannot reach, is no way in.

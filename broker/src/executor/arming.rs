@@ -27,8 +27,7 @@ impl Executor {
                 Ok(folder) => folder,
                 Err(reason) => return Ok(Err(cannot_arm(&reason))),
             };
-            let finished =
-                attempt(&Armed { folder, policy: policy.clone(), report_prefix: Vec::new() })?;
+            let finished = attempt(&Armed { folder, policy: policy.clone() })?;
             if finished.report != UNARMED {
                 return Ok(Ok(finished));
             }

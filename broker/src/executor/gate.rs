@@ -39,9 +39,12 @@ impl Executor {
         };
         let is_exempt = self.state().is_from_the_operator(&line.text)
             && self.confinement == Some(Confinement::On);
-        let boundary =
-            (needs_the_boundary && !is_exempt).then(|| self.boundary()).transpose()?.flatten();
-        let boundary = boundary.as_deref();
+        let is_bounded = needs_the_boundary && !is_exempt || line.sandbox.is_some();
+        let boundary = is_bounded.then(|| self.boundary()).transpose()?.flatten();
+        let narrowed =
+            line.sandbox.as_ref().map(|it| it.within(boundary.as_deref(), &self.info().facts));
+        let narrowed = narrowed.transpose().map_err(RunError::local)?;
+        let boundary = narrowed.as_ref().or(boundary.as_deref());
         if boundary.is_some() {
             plan = self.plan(line, job, boundary);
         }
@@ -60,7 +63,9 @@ impl Executor {
         let mut job =
             Job { runs_programs: guarded.is_some() || self.policy.is_none(), ..job.clone() };
         job.argv.splice(..0, self.functions.clone());
-        let seeks_denials = boundary.is_some() && self.can_tap(&streams, &demands);
+        // An agent explains its own sandbox, which `reach allow` would not widen.
+        let seeks_denials =
+            boundary.is_some() && narrowed.is_none() && self.can_tap(&streams, &demands);
         let run = |streams| match &guarded {
             Some(guarded) => {
                 self.look_for_secrets(line, &job);
@@ -77,8 +82,9 @@ impl Executor {
             let in_vain = outcome.unconfined.extract_if(.., |name| name.starts_with('!'));
             demands.unconfinable.extend(in_vain.map(|name| name[1..].to_owned()));
             outcome.unconfined.extend(freed);
-            let remark =
-                boundary.and_then(|it| self.explain_boundary(it, &job.cwd, &denials, &demands));
+            let remark = boundary
+                .filter(|_| narrowed.is_none())
+                .and_then(|it| self.explain_boundary(it, &job.cwd, &denials, &demands));
             outcome.message.extend(remark.map(|remark| format!("reach: {remark}.\n")));
         }
         outcome.unconfined.sort();

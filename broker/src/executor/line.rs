@@ -9,14 +9,24 @@ use reach_secrets::Use;
 use reach_transport::Facts;
 
 use super::Outcome;
-use crate::REFUSED;
+use crate::boundary::Sandbox;
 use crate::masking::{CannotRestore, Masking};
+use reach_base::REFUSED;
 
 pub enum Command<'a> {
     /// Shell text, as from an agent.
     Line(&'a [u8]),
     /// A program and its arguments, as from `reach exec`.
     Argv(&'a [OsString]),
+    /// A line with an `epilogue` of reach's own, which the log and the history leave out.
+    Followed {
+        line: &'a [u8],
+        epilogue: &'a [u8],
+    },
+    Sandboxed {
+        line: &'a [u8],
+        sandbox: &'a Sandbox,
+    },
 }
 
 pub(super) struct Line {
@@ -26,32 +36,40 @@ pub(super) struct Line {
     pub masked: Option<Vec<u8>>,
     pub uses: Vec<Use>,
     pub turn: String,
+    pub sandbox: Option<Sandbox>,
     pub argv: Result<Vec<OsString>, CannotRestore>,
 }
 
 impl Line {
     pub fn new(command: &Command, facts: &Facts, masking: Option<&Masking>, turn: String) -> Self {
-        let given = match *command {
-            Command::Argv(argv) => shell::join_argv(argv),
-            Command::Line(line) => line.to_vec(),
+        let (given, epilogue, sandbox) = match *command {
+            Command::Argv(argv) => (shell::join_argv(argv), &b""[..], None),
+            Command::Line(line) => (line.to_vec(), &b""[..], None),
+            Command::Followed { line, epilogue } => (line.to_vec(), epilogue, None),
+            Command::Sandboxed { line, sandbox } => {
+                (line.to_vec(), &b""[..], Some(sandbox.clone()))
+            }
         };
         let vault = masking.map(Masking::vault_so_far);
         let masked = vault.map(|vault| vault.mask_around_placeholders(&given));
+        let masked = masked.or_else(|| (!epilogue.is_empty()).then(|| given.clone()));
         let uses = vault.map(|vault| vault.uses_in_line(&given)).unwrap_or_default();
         let text = match vault.map(|vault| vault.restore_in_line(&given, facts.shell_name())) {
-            Some(Err(error)) => return Self { text: given, masked, uses, turn, argv: Err(error) },
-            Some(Ok(restored)) => restored,
-            None => given.clone(),
+            Some(Err(error)) => {
+                return Self { text: given, masked, uses, turn, sandbox, argv: Err(error) };
+            }
+            Some(Ok(restored)) => [&restored, epilogue].concat(),
+            None => [&given, epilogue].concat(),
         };
         let argv = match *command {
-            Command::Line(_) => in_the_shell(facts, &text),
             Command::Argv(argv) if text == given => argv.to_vec(),
             Command::Argv(_) => match shlex::bytes::split(&text) {
                 Some(words) => words.into_iter().map(OsString::from_vec).collect(),
                 None => in_the_shell(facts, &text),
             },
+            _ => in_the_shell(facts, &text),
         };
-        Self { text, masked, uses, turn, argv: Ok(argv) }
+        Self { text, masked, uses, turn, sandbox, argv: Ok(argv) }
     }
 
     pub fn shown(&self) -> &[u8] {

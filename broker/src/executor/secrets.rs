@@ -12,8 +12,8 @@ use reach_transport::{Cancel, Job, RunError, Streams};
 
 use super::line::{self, Command, Line};
 use super::{Executor, Outcome};
-use crate::absolute_path;
 use crate::masking::{Masking, spread};
+use reach_base::paths::absolute_path;
 
 impl Executor {
     /// Calls `run`, unless the line plainly puts a secret where git would commit it. What a program

@@ -20,8 +20,7 @@ fn log_in<S: Settings>(
 ) -> Result<Connection> {
     let record = session.record.clone();
     let (options, guard_name) = (session.options(login, prompting), record.guard_name.clone());
-    let connection =
-        Connection::open_with(&record.target, options, &login.extras, guard_name, login.arming)?;
+    let connection = Connection::open(&record.target, options, guard_name, login.arming)?;
     let hostname = connection.info().facts.hostname.clone();
     // ssh has host keys for this. A launcher follows whatever context is current.
     let is_ssh = matches!(record.target.address, Address::Ssh(_));

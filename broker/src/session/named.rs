@@ -11,9 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use reach_base::Error;
 use reach_base::env::{REACH_HOME, REACH_SESSION};
-use reach_transport::{
-    ConnectError, ConnectErrorKind, Extras, Forward, Loan, Options, Target, Transport,
-};
+use reach_transport::{ConnectError, ConnectErrorKind, Forward, Loan, Options, Target, Transport};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,10 +33,9 @@ pub trait Settings: Clone + Serialize + DeserializeOwned + Send + Sync + 'static
 }
 
 pub struct Login {
-    pub transport: Transport,
     pub arming: Arming,
     pub idle_timeout: Duration,
-    pub extras: Extras,
+    pub options: Options,
     pub forwards: Vec<Forward>,
 }
 
@@ -210,7 +207,7 @@ impl<S: Settings> Session<S> {
     pub fn forwards_agent(&self) -> bool {
         let from_settings = || {
             let login = self.record.settings.login(&self.folder, &self.record.target);
-            login.is_ok_and(|login| login.extras.forwards_agent)
+            login.is_ok_and(|login| login.options.forwards_agent)
         };
         self.keeper().map_or_else(from_settings, |keeper| keeper.forwards_agent)
     }
@@ -242,10 +239,9 @@ impl<S: Settings> Session<S> {
 
     pub(super) fn options(&self, login: &Login, prompting: Prompting) -> Options {
         Options {
-            transport: login.transport,
             ssh_config: self.record.ssh_config.clone(),
             may_prompt: prompting == Prompting::Allowed,
-            ..Options::default()
+            ..login.options.clone()
         }
     }
 
@@ -253,7 +249,7 @@ impl<S: Settings> Session<S> {
     pub fn log_in_aside(&self) -> Result<Loan> {
         let login = self.record.settings.login(&self.folder, &self.record.target)?;
         let options = self.options(&login, Prompting::Allowed);
-        Ok(Loan::log_in(&self.record.target.address, &options, &login.extras)?)
+        Ok(Loan::log_in(&self.record.target.address, &options)?)
     }
 
     /// The client's jobs outlive a broken link for `reconnect`.

@@ -12,7 +12,7 @@ use crate::reason;
 use crate::report::Refused;
 use crate::rewrite::{Edit, Insertion};
 use crate::rules::{self, Effect, SHELLS, Wrapper};
-use crate::syntax::{Command, Kind, Piece, Word, name_length};
+use reach_syntax::{Command, Kind, Piece, Word, name_length};
 
 /// A command as it is started, by the shell or by a wrapper.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use super::tools::{self, texts};
 use super::walk::{Walked, Walker};
 use crate::rewrite::{Edit, Insertion, Via, Width};
 use crate::rules::{self, Effect, GIT, SHELLS, Wrapper, exceptions, is_listed};
-use crate::syntax::Word;
+use reach_syntax::Word;
 
 /// The name for a look at another process's files.
 const PROC: &str = "/proc";

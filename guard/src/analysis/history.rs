@@ -9,7 +9,7 @@ use super::scope::resolve;
 use super::tools::has_flag;
 use super::walk::{Input, Walked, Walker};
 use crate::rules::{Effect, Rule, SHELLS};
-use crate::syntax::{Command, Operator, Word};
+use reach_syntax::{Command, Operator, Word};
 
 /// How many links and scripts are remembered, which keeps the analysis quick on any line.
 const MAX_REMEMBERED: usize = 32;

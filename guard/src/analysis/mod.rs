@@ -29,8 +29,8 @@ pub use reach::Reach;
 
 use crate::report::Refused;
 use crate::rewrite::Edit;
-use crate::syntax::{MAX_LINE_BYTES, MAX_NESTING, TooDeep};
 use crate::{Policy, reason};
+use reach_syntax::{MAX_LINE_BYTES, MAX_NESTING, TooDeep};
 
 #[derive(Debug, Default)]
 pub struct Findings {

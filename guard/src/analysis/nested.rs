@@ -6,7 +6,7 @@ use super::field::{Field, UNKNOWN};
 use super::scope::Scope;
 use super::walk::{self, Context, Walked, Walker};
 use crate::rewrite::{Edit, Insertion};
-use crate::syntax::{Piece, Quoting, TooDeep, Word};
+use reach_syntax::{Piece, Quoting, TooDeep, Word};
 
 /// The shell that runs a piece of nested code.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use super::{Reach, proof};
 use crate::reason;
 use crate::report::Refused;
 use crate::rewrite::{Edit, Insertion, Status};
-use crate::syntax::{Operator, Part, Piece, Redirect, Word};
+use reach_syntax::{Operator, Part, Piece, Redirect, Word};
 
 const MOST_APPENDS: usize = 16;
 const HARMLESS_TARGETS: [&str; 5] =
@@ -123,6 +123,6 @@ impl<'a> Walker<'a, '_> {
 
 fn assigns_default(expansion: &[u8]) -> bool {
     let inside = expansion.strip_prefix(b"${").unwrap_or_default();
-    let modifier = &inside[crate::syntax::name_length(inside)..];
+    let modifier = &inside[reach_syntax::name_length(inside)..];
     modifier.starts_with(b":=") || modifier.starts_with(b"=")
 }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::field::{Field, Role, UNKNOWN};
 use crate::Policy;
-use crate::syntax::{Job, Kind, Part, Piece, Quoting, Word, name_length};
+use reach_syntax::{Job, Kind, Part, Piece, Quoting, Word, name_length};
 
 /// Beyond these sizes a value counts as unknown, which keeps the analysis quick on any line.
 const MAX_VALUE_BYTES: usize = 1024;

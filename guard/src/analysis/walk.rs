@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::{Demands, Findings, Probe, Reach, proof, redirect, tools, trace};
 use crate::Policy;
 use crate::rewrite::{Edit, Insertion, Status, Via};
-use crate::syntax::{
+use reach_syntax::{
     self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, TooDeep, Word,
 };
 
@@ -139,7 +139,7 @@ pub fn source(
     mut context: Context,
 ) -> Result<(BTreeSet<Edit>, Scope), TooDeep> {
     context.is_traced |= trace::is_turned_on(source);
-    let script = syntax::parse(source, context.depth)?;
+    let script = reach_syntax::parse(source, context.depth)?;
     let documents = &script.documents;
     let mut walker = Walker {
         shared,
@@ -364,7 +364,7 @@ impl<'a> Walker<'a, '_> {
                 self.expansions(words)?;
                 for word in assignments {
                     let text = &self.source[word.span.clone()];
-                    self.note_assignment(&text[..syntax::name_length(text)]);
+                    self.note_assignment(&text[..reach_syntax::name_length(text)]);
                 }
                 if words.is_empty() {
                     assignments.iter().for_each(|word| self.scope.assign(word));

@@ -109,7 +109,9 @@ fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refused>
 fn workspace_around(cwd: &Path, settings: &Settings) -> PathBuf {
     let project = settings.project.as_ref().and_then(|project| project.canonicalize().ok());
     let start = project.as_deref().unwrap_or(cwd);
-    start.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(start).into()
+    // A sandbox may leave an empty `.git` in a folder such as /tmp.
+    let is_a_top = |it: &&Path| it.join(".git").is_file() || it.join(".git/HEAD").exists();
+    start.ancestors().find(is_a_top).unwrap_or(start).into()
 }
 
 /// The report, and the line that says what was kept.

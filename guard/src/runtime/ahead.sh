@@ -40,7 +40,7 @@ probe() {
 guard_hook() {
   local item
   prepare
-  prefix='' stage=hook
+  stage=hook
   exec 9>&1
   # What the line moves, it may go on to remove under the new name.
   case $1 in *'probe rm '*) has_removal=1 ;; esac

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
 # The outer shell of a line. It takes the checkpoints, and has the last word, so a refusal cannot
-# be hidden. Its functions take the armed folder, the report prefix and the settings first.
+# be hidden. Its functions take the armed folder and the settings first.
 
 # Then come the preflight, the paths outside that the line names, the words that start its command,
 # and that command.
@@ -10,8 +10,8 @@ guard_line() {
   (begin_line "$@") || { [ -z "$reach_is_stopped" ] || exit 143; exit 2; }
   # The outer shell stays quiet when the inner one dies of a signal.
   {
-    (shift 5 && start_command "$@" 2>&8 8>&- 9>&-)
-    set -- "$?" "$2"
+    (shift 4 && start_command "$@" 2>&8 8>&- 9>&-)
+    set -- "$?"
   } 8>&2 2>/dev/null
   trap '' HUP INT TERM
   end_line "$@"
@@ -29,19 +29,18 @@ start_command() {
 
 begin_line() {
   local place
-  prefix=$2
   prepare
   # A folder that has filled up counts as gone, so that reach arms another.
-  [ -z "$has_calls" ] || printf '%s' "$3" 2>/dev/null >"$folder/$id" || { rm -f "$folder/$id"; echo "${prefix}UNARMED" >&9; exit 2; }
-  for place in $5; do created "$place"; done
+  [ -z "$has_calls" ] || printf '%s' "$2" 2>/dev/null >"$folder/$id" || { rm -f "$folder/$id"; echo UNARMED >&9; exit 2; }
+  for place in $4; do created "$place"; done
   find_roots
   start_checkpoint "$$" "$roots" 2>/dev/null || verdict=$(checkpoint_failure)
   # Removing things has to stay possible on a full disk. Each removal is then judged by itself.
   [ -z "$verdict" ] || [ "$kind" = removal ] || refuse_line
   stage=preflight
-  [ -z "$4" ] || passes run_probes look "$4" || refuse_line
+  [ -z "$3" ] || passes run_probes look "$3" || refuse_line
   [ -z "$gaps" ] || new_gaps >"$folder/$id.gaps"
-  [ -z "$has_calls" ] || write_entry "$3" >"$folder/$id" || { verdict="BLOCK_GUARD_FAILED cannot write in $folder" && refuse_line; }
+  [ -z "$has_calls" ] || write_entry "$2" >"$folder/$id" || { verdict="BLOCK_GUARD_FAILED cannot write in $folder" && refuse_line; }
 }
 
 refuse_line() {
@@ -66,10 +65,9 @@ write_entry() {
   printf '[ -z "$reach_is_late" ] && [ -e "$0.pid" ] || held=; }\nreach_is_late=\n. %s\nguard_call "$@"\n' "$quoted"
 }
 
-# $1: the line's status, $2: the report prefix.
+# $1: the line's status.
 end_line() {
   local news=''
-  prefix=$2
   prepare
   [ -z "$has_background" ] || await_job
   [ -z "$has_calls" ] || [ -z "$has_background$own_paths" ] || rm -f "$folder/$id.pid"
@@ -156,29 +154,27 @@ begin_change() {
 
 # Then come the id of the process that copies, and a file that lists what it will replace.
 guard_copy() {
-  prefix=$2
   prepare
   # shellcheck disable=SC2046
-  begin_change "$4" 'Nothing was copied.' 'reach cp' $(cat "$5")
+  begin_change "$3" 'Nothing was copied.' 'reach cp' $(cat "$4")
   report RELOCATE_FILES
 }
 
 # Then come the path that a file tool is about to write, and the id of the process that will.
 guard_write() {
-  prefix=$2
   prepare
-  begin_change "${5:-0}" 'The file was not changed.' '>' "$4"
-  follow "$4" && classify
+  begin_change "${4:-0}" 'The file was not changed.' '>' "$3"
+  follow "$3" && classify
   if [ "$zone" = area ] && [ -s "$path" ] && { is_held || [ -d "$entry" ]; }; then outcomes=lost && report RELOCATE_FILES; else report ALLOW_NOTHING_LOST; fi
 }
 
 # Then come the id that guard_write had, and the same process.
 guard_written() {
   prepare
-  case $4 in '' | *[!0-9a-f-]*) return 0 ;; esac
-  id=$4 entry=$annex/$4
+  case $3 in '' | *[!0-9a-f-]*) return 0 ;; esac
+  id=$3 entry=$annex/$3
   confirm_own_paths
   [ ! -d "$entry" ] || seal
-  end_checkpoint "${5:-0}"
+  end_checkpoint "${4:-0}"
   return 0
 } >/dev/null 2>&1

@@ -104,8 +104,8 @@ fn with_arguments(code: &[u8], arguments: &[&[u8]]) -> Vec<u8> {
     [b"set -- ", &words.join(&b' ')[..], b"\n", code].concat()
 }
 
-/// Calls a function of the installed script, with the folder, the report prefix and the settings
-/// first. More arguments may be appended.
+/// Calls a function of the installed script, with the folder and the settings first.
+/// More arguments may be appended.
 pub fn armed(
     armed: &Armed,
     settings: &Settings,
@@ -133,10 +133,7 @@ fn call_installed(
     let script = settings.context.sheltered_script.as_ref().unwrap_or(&in_the_folder);
     let call = format!("\n{}{function} \"$@\"", piece(START));
     let code = [b"reach_script=", &quote::word(script.as_os_str().as_bytes())[..], call.as_bytes()];
-    start(
-        &code.concat(),
-        &[&[folder, &armed.report_prefix, &settings.script(folder)], arguments].concat(),
-    )
+    start(&code.concat(), &[&[folder, &settings.script(folder)], arguments].concat())
 }
 
 /// Calls a function of the script without an armed folder.

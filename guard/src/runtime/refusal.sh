@@ -85,5 +85,5 @@ report() {
   if [ -d "$entry" ] || [ -n "$outcomes" ]; then set -- "$1 $id"; fi
   ! is_tidying_due || set -- "$1+"
   if [ -s "$folder/$id.unconfined" ]; then set -- "$1;$(sort -u "$folder/$id.unconfined" | tr '\n' ' ')" && rm -f "$folder/$id.unconfined"; fi
-  printf '%s%s\n' "$prefix" "$1" >&9
+  printf '%s\n' "$1" >&9
 }

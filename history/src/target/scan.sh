@@ -15,8 +15,7 @@ scan_root() {
   compare_listings "$state/listing" "$state/next" >>"$state/changes"
   case $? in 0) [ -s "$state/recent" ] || { true >"$state/next"; return; } ;; 1) ;; *) return 1 ;; esac
   default_budget
-  reach_root=$1 reach_annex=$annex reach_name=$id-$phase$$-$scans${2-} reach_budget=${budget_kib:-$value} reach_databases=$names_a_database \
-    record "$state/changes" || return
+  record "$1" "$id-$phase$$-$scans${2-}" "${budget_kib:-$value}" "$state/changes" || return
   [ ! -s "$state/uncovered" ] || { rm -f "$state/next" "$state/changes"; return; }
   mv -f "$state/next" "$state/listing" && true >"$state/changes"
 }
@@ -28,9 +27,10 @@ compare_listings() {
     END { for (row in old) { print "-" row; status = 1 } exit status }' part=old "$1" part=new "$2"
 }
 
+# $1: the root, $2: a name for what is held, $3: the budget, $4: the changes.
 record() (
-  export reach_root reach_annex reach_name reach_budget reach_databases
-  run_awk record "$@"
+  export reach_root="$1" reach_annex="$annex" reach_name="$2" reach_budget="$3" reach_databases="$names_a_database"
+  run_awk record "$4"
 )
 
 # Output gets a row for its folder alone. The last row marks the end.

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use reach_base::shell::is_variable_name;
-use reach_guard::spot::{Role, Spot};
+use reach_syntax::spot::{Role, Spot};
 
 use super::spelling::{has_any, is_a_word};
 use super::{CannotRestore, Reader, Use, name};

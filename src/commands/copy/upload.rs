@@ -6,7 +6,6 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -36,7 +35,7 @@ pub fn run(executor: &Executor, copy: &Copy, progress: &Progress, cancel: &Cance
         list(&source.path, number.to_string().into(), &mut items, progress)?;
     }
     let sizes = items.iter().filter(|item| item.metadata.is_file()).map(|it| it.metadata.len());
-    progress.total_bytes.store(sizes.sum(), Relaxed);
+    progress.expect_bytes(sizes.sum());
     let (started, mut packed) = (Instant::now(), Ok(()));
     let mut attempt = |armed: Option<&Armed>| {
         let (ran, outcome) = send(executor, &job(executor, copy, armed), &items, progress, cancel)?;

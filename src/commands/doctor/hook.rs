@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use reach_base::env;
 use reach_harness::Scratch;
-use reach_launcher::{Layout, config};
+use reach_launcher::Layout;
+use reach_launcher::kimi::config;
 use serde_json::json;
 use toml::{Table, Value};
 

@@ -13,7 +13,7 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
         Ok(open) => open,
         Err(error) => return vec![Finding::failed("target", &error)],
     };
-    let (facts, route) = (&open.0.info().facts, &open.0.info().route);
+    let (facts, route) = (&open.executor.info().facts, &open.executor.info().route);
     let machine = format!(
         "{}: {} ({} {}), commands run in {}",
         place.describe(),
@@ -24,7 +24,7 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
     );
     // A session knows these facts even when its link no longer carries anything.
     let answered = open
-        .0
+        .executor
         .machine()
         .capture(&reach_transport::Job::script("", [""; 0], &facts.workspace), None);
     let answered = answered.map_err(anyhow::Error::from).and_then(|answer| {
@@ -51,11 +51,14 @@ pub(super) fn findings(place: &Place) -> Vec<Finding> {
         );
         findings.push(finding.with_fix("make the target's .profile and .bashrc skip slow or interactive steps without a terminal"));
     }
-    findings.extend(beside_commands(open.0.machine(), &place.settings));
+    findings.extend(beside_commands(open.executor.machine(), &place.settings));
     findings.extend(
-        open.0.gaps_at_launch().iter().map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
+        open.executor
+            .gaps_at_launch()
+            .iter()
+            .map(|gap| Finding::new("checkpoints", Status::Warn, gap)),
     );
-    findings.extend(place.settings.confinement().map(|_| boundary(&open.0)));
+    findings.extend(place.settings.confinement().map(|_| boundary(&open.executor)));
     if !place.settings.guard_is_on() {
         findings.push(
             Finding::new("guard", Status::Warn, "it is off, so changes cannot be undone")

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use reach_launcher::{Kimi, Layout, sha256, store};
+use reach_broker::store;
+use reach_launcher::kimi::Kimi;
+use reach_launcher::{Layout, sha256};
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Status};

@@ -19,6 +19,8 @@ pub struct User {
     pub path: String,
     /// The version that `REACH_KIMI_BINARY` names, if any.
     pub kimi: Option<&'static str>,
+    /// Whether `REACH_CLAUDE_BINARY` and `REACH_CODEX_BINARY` are set.
+    pub has_stock_agents: bool,
     _folder: tempfile::TempDir,
 }
 
@@ -38,6 +40,7 @@ impl User {
             reach: reach.into(),
             path: "/usr/local/bin:/usr/bin:/bin".to_owned(),
             kimi: None,
+            has_stock_agents: false,
             _folder: folder,
         };
         fs::create_dir_all(&user.project).unwrap();
@@ -51,8 +54,22 @@ impl User {
         user
     }
 
-    /// The harness's verdicts and Node's compiled code are shared with the other tests of this build.
     pub fn with_kimi(self, version: &'static str) -> Self {
+        self.sharing_verdicts().with_unverified_kimi(version)
+    }
+
+    pub fn with_stock_agents(mut self) -> Self {
+        self.has_stock_agents = true;
+        self.sharing_verdicts()
+    }
+
+    /// `claude` or `codex`, as npm installs it.
+    pub fn stock_agent(name: &str) -> PathBuf {
+        test_tool(&format!("stock-agents/node_modules/.bin/{name}"))
+    }
+
+    /// The harness's verdicts and Node's compiled code are shared with the other tests of this build.
+    fn sharing_verdicts(self) -> Self {
         let built = self.reach.metadata().unwrap().modified().unwrap();
         let shared = self.reach.with_file_name("shared-by-tests");
         let of_this_build =
@@ -63,11 +80,11 @@ impl User {
             .filter(|other| *other != of_this_build)
             .for_each(|other| drop(fs::remove_dir_all(other)));
         fs::DirBuilder::new().mode(0o700).recursive(true).create(self.home.join(".reach")).unwrap();
-        for name in ["verdicts", "sites", "kimi-compile-cache"] {
+        for name in ["verdicts", "programs", "sites", "kimi-compile-cache"] {
             fs::create_dir_all(of_this_build.join(name)).unwrap();
             symlink(of_this_build.join(name), self.home.join(".reach").join(name)).unwrap();
         }
-        self.with_unverified_kimi(version)
+        self
     }
 
     pub fn with_unverified_kimi(mut self, version: &'static str) -> Self {
@@ -151,6 +168,9 @@ impl User {
             .env("SHELL", "/bin/sh");
         command.env("PATH", &self.path).env("REACH_SSH_CONFIG", self.home.join("ssh_config"));
         command.env("KIMI_DISABLE_TELEMETRY", "1").env("KIMI_CODE_NO_AUTO_UPDATE", "1");
+        for agent in ["claude", "codex"].into_iter().filter(|_| self.has_stock_agents) {
+            command.env(format!("REACH_{}_BINARY", agent.to_uppercase()), Self::stock_agent(agent));
+        }
         if let Some(version) = self.kimi {
             command
                 .env("REACH_NODE", Self::node())

@@ -12,7 +12,7 @@ use super::openssh::OpenSsh;
 use super::ssh_config::SshConfig;
 use super::via::Via;
 use super::{Dialer, Link, Loan, Route, Transport, VIA, ignored};
-use crate::{Address, ConnectError, ConnectErrorKind, Details, Extras, Options};
+use crate::{Address, ConnectError, ConnectErrorKind, Details, Options};
 
 pub(crate) enum Access {
     /// With the launcher that runs on that host, if any.
@@ -23,14 +23,10 @@ pub(crate) enum Access {
 type Connected = (Arc<dyn Dialer>, Arc<dyn Link>, Route);
 
 impl Access {
-    pub fn new(
-        address: &Address,
-        options: &Options,
-        extras: &Extras,
-    ) -> Result<Self, ConnectError> {
+    pub fn new(address: &Address, options: &Options) -> Result<Self, ConnectError> {
         let ssh = |address| {
             let config = SshConfig::resolve(address, options.ssh_config.as_deref())?;
-            Ok(OpenSsh { config, forwards_agent: extras.forwards_agent })
+            Ok(OpenSsh { config, forwards_agent: options.forwards_agent })
         };
         Ok(match address {
             Address::Ssh(address) => Self::Ssh(ssh(address)?, None),
@@ -77,9 +73,9 @@ impl Access {
         Ok(Arc::new(self.openssh()?.borrow(loan)))
     }
 
-    pub fn log_in(&self, options: &Options, extras: &Extras) -> Result<Connected, ConnectError> {
+    pub fn log_in(&self, options: &Options) -> Result<Connected, ConnectError> {
         match self {
-            Self::Ssh(ssh, _) => log_in_with_ssh(ssh, options, extras),
+            Self::Ssh(ssh, _) => log_in_with_ssh(ssh, options),
             Self::Via(via) => dial(via.clone(), options, VIA, "the target is not an ssh host"),
         }
     }
@@ -87,25 +83,17 @@ impl Access {
 
 impl Loan {
     /// Logs in through OpenSSH, which may prompt.
-    pub fn log_in(
-        address: &Address,
-        options: &Options,
-        extras: &Extras,
-    ) -> Result<Self, ConnectError> {
-        Access::new(address, options, extras)?.openssh()?.lend(options.may_prompt)
+    pub fn log_in(address: &Address, options: &Options) -> Result<Self, ConnectError> {
+        Access::new(address, options)?.openssh()?.lend(options.may_prompt)
     }
 }
 
-fn log_in_with_ssh(
-    ssh: &OpenSsh,
-    options: &Options,
-    extras: &Extras,
-) -> Result<Connected, ConnectError> {
+fn log_in_with_ssh(ssh: &OpenSsh, options: &Options) -> Result<Connected, ConnectError> {
     use ConnectErrorKind::{Config, Login, Refused, UnknownHost, Unreachable};
     const NO_AGENT: &str = "ssh2 cannot forward an agent";
     let in_process = |reason| dial(InProcess::new(&ssh.config)?, options, "ssh2", reason);
     let openssh = |reason: &str| dial(ssh.clone(), options, "openssh", reason);
-    let memory = Memory::of(extras.memory.as_deref(), &ssh.config);
+    let memory = Memory::of(options.memory.as_deref(), &ssh.config);
     match options.transport {
         Transport::Openssh => openssh("it was asked for"),
         Transport::Ssh2 if ssh.forwards_agent => {

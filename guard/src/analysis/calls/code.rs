@@ -10,7 +10,7 @@ use crate::analysis::walk::{Input, Walked, Walker};
 use crate::analysis::{Reach, inline};
 use crate::rewrite::Insertion;
 use crate::rules::{Options, SHELLS};
-use crate::syntax::{Part, Piece, TooDeep, Word};
+use reach_syntax::{Part, Piece, TooDeep, Word};
 
 impl<'a> Walker<'a, '_> {
     pub(super) fn shell(&mut self, call: Call<'a, '_>) -> Walked {
