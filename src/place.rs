@@ -77,7 +77,7 @@ pub fn parse_target(text: Option<&str>, options: &Options) -> Result<Option<Targ
                 return Ok(Some(Target::beyond(host, via, path)?));
             }
             _ => {
-                let problem = "with --via, TARGET can only be a path, or the ssh host on which the launcher runs";
+                let problem = "with --via, TARGET can only be a path, or the ssh host on which that command runs";
                 let hint = "write it as in `reach web:/src --via 'docker exec -i app' kimi`";
                 return Err(Error::usage(problem).with_hint(hint).into());
             }

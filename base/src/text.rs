@@ -34,17 +34,6 @@ pub fn last_line(output: &[u8]) -> String {
     one_line(line.unwrap_or_default())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn control_characters_become_text() {
-        assert_eq!(printable("a\x1b[2J\r\n\té\u{9b}"), "a\\u{1b}[2J\\r\n\té\\u{9b}");
-        assert_eq!(one_line("a\nb\u{202e}"), "a\\nb\\u{202e}");
-    }
-}
-
 /// JavaScript writes half of a character as a `\u` escape where it has cut a string there. Rust cannot
 /// read that, so it becomes U+FFFD.
 pub fn mend_json(json: &[u8]) -> Vec<u8> {
@@ -65,4 +54,15 @@ pub fn mend_json(json: &[u8]) -> Vec<u8> {
         };
     }
     mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_text() {
+        assert_eq!(printable("a\x1b[2J\r\n\té\u{9b}"), "a\\u{1b}[2J\\r\n\té\\u{9b}");
+        assert_eq!(one_line("a\nb\u{202e}"), "a\\nb\\u{202e}");
+    }
 }

@@ -1,170 +1,148 @@
-//! The cost of checkpoints by the size of the workspace, beside `git status` there.
+//! What the history costs over ssh, by the size of the workspace, beside `git status` there.
 
 use std::fs;
 use std::process::Stdio;
+use std::thread::sleep;
+use std::time::Duration;
 
-use reach_testkit::{Run, User, Wrapped};
+use reach_testkit::{Run, Server, User, Wrapped};
 
+use crate::shell::peak_megabytes;
 use crate::{Table, in_turns, median, ms, time, user};
 
+const EDIT: &str = "echo more >> d0/e0/f0.c";
+const THINKING: Duration = Duration::from_secs(1);
+
 struct Project {
+    server: Server,
     user: User,
+    target: String,
     files: usize,
 }
 
 impl Project {
-    fn of(files: usize) -> Self {
-        let project = Self { user: user(), files };
-        for number in 0..files {
-            project
-                .user
-                .write(&format!("project/{}", Self::path(number)), &format!("int x{number};\n"));
+    /// `account` is the test server's: `bash` has everything, and `busybox` nothing else.
+    fn of(files: usize, account: &str) -> Self {
+        let (server, user) = (Server::start(), user());
+        server.sh(&format!(
+            r#"awk 'BEGIN {{ for (n = 0; n < {files}; n++) {{
+                 folder = "d" int(n / 1000) "/e" int(n / 50); if (n % 50 == 0) system("mkdir -p " folder)
+                 print "int x" n ";" > (folder "/f" n ".c"); close(folder "/f" n ".c") }} }}'"#
+        ));
+        if files <= 100_000 {
+            server.sh("git init -q && git config gc.auto 0 && git add -A && git -c user.name=a -c user.email=a@example.invalid commit -qm a && git gc -q");
         }
-        let commit = "git init -q && git config gc.auto 0 && git add -A && git -c user.name=a -c user.email=a@example.invalid commit -qm a && git gc -q";
-        project.user.command("sh").args(["-c", commit]).run().ok();
-        project
-    }
-
-    fn path(number: usize) -> String {
-        format!("d{}/e{}/f{number}.c", number / 1000, number / 50)
+        let target = format!("{account}@{}", user.knows(&server));
+        Self { server, user, target, files }
     }
 
     fn wrap(&self, options: &[&str]) -> Wrapped {
-        let mut reach = self.user.reach(options);
-        reach.stderr(Stdio::null());
+        let mut reach = self.user.reach(&[&self.target]);
+        reach.args(options).stderr(Stdio::null());
         Wrapped::start(reach)
     }
 
-    fn store_megabytes(&self) -> f64 {
-        let sizes = self
-            .user
-            .command("du")
-            .arg("-sk")
-            .arg(self.user.home.join(".local/state/reach"))
-            .run()
-            .ok();
-        sizes.split('\t').next().unwrap().parse::<f64>().unwrap() / 1024.0
+    fn name(&self, measure: &str) -> String {
+        format!("{} files: {measure}", self.files)
     }
 
-    fn seconds(&self, table: &mut Table, measure: &str, milliseconds: f64, most: f64) {
-        let measure = format!("{} files: {measure}", self.files);
-        table.row(
-            &measure,
-            ms(milliseconds),
-            "–".into(),
-            "–".into(),
-            &format!("≤ {most} s"),
-            milliseconds <= most * 1000.0,
-        );
+    fn git_status(&self) -> f64 {
+        let mut git = reach_testkit::unprivileged("git");
+        git.arg("status").current_dir(self.server.root.join("app")).env("HOME", "/");
+        median((0..7).map(|_| time(&mut git)).collect())
     }
 
-    fn measure_lines(&self, table: &mut Table, guarded: &Wrapped) {
-        let (plain, files) = (self.wrap(&["--guard", "off"]), self.files);
-        let first = time(&mut guarded.command("touch new"));
-        table.row(
-            &format!("{files} files: the first checkpoint"),
-            ms(first),
-            "–".into(),
-            "–".into(),
-            "–",
-            true,
-        );
-        let both = |runs, line: &str| {
-            in_turns(runs, || time(&mut guarded.command(line)), || time(&mut plain.command(line)))
+    /// An edit with the guard and without, each after `pause`.
+    fn edits(&self, guarded: &Wrapped, pause: Duration) -> [f64; 2] {
+        let plain = self.wrap(&["--guard", "off"]);
+        let after = |pause, reach: &Wrapped| {
+            median((0..7).map(|_| (sleep(pause), time(&mut reach.command(EDIT))).1).collect())
         };
-        table.extra(&format!("{files} files: a read-only line"), both(101, "ls d0 | wc -l"), 1.0);
-        let status =
-            median((0..15).map(|_| time(self.user.command("git").arg("status"))).collect());
-        for (what, line) in [
-            ("changes nothing", "/usr/bin/env A=1 true"),
-            ("edits one file", "echo more >> d0/e0/f0.c"),
-        ] {
-            let alone =
-                |reach: &Wrapped| median((0..15).map(|_| time(&mut reach.command(line))).collect());
-            let extra = alone(guarded) - alone(&plain);
-            table.ratio(
-                &format!("{files} files: the extra time of a line that {what}"),
-                [extra, status],
-                2.0,
-            );
-        }
+        [after(pause, guarded), after(pause / 10, &plain)]
     }
 
-    fn measure_going_back(&self, table: &mut Table) {
-        for command in ["undo", "rewind"] {
-            self.user.run(&["exec", "--", "sh", "-c", "sed -i s/int/long/ d0/*/*.c"]).ok();
-            self.seconds(
-                table,
-                &format!("`{command}` of 1,000 files"),
-                time(&mut self.user.reach(&[command])),
-                2.0,
-            );
-        }
+    fn extra_beside_git(
+        &self,
+        table: &mut Table,
+        measure: &str,
+        [guarded, plain]: [f64; 2],
+        most: f64,
+    ) {
+        table.ratio(&self.name(measure), [guarded - plain, self.git_status()], most);
     }
 
-    /// A thousand real lines take too long in a large workspace, so each line there edits several files.
-    fn measure_the_store(&self, table: &mut Table, guarded: &Wrapped) {
-        let (before, each) = (self.store_megabytes(), self.files / 1000);
-        for line in 0..1000 / each {
-            let edit = |number: usize| format!("echo edit >> {}", Self::path(line * each + number));
-            time(&mut guarded.command((0..each).map(edit).collect::<Vec<_>>().join("; ")));
-        }
-        let after = self.store_megabytes();
-        let measure = format!(
-            "{} files: the store after 1,000 one-line edits, beside its size before",
-            self.files
+    fn with_a_watcher(&self, table: &mut Table) {
+        let guarded = self.wrap(&[]);
+        table.figure(
+            &self.name("the first checkpoint"),
+            ms(time(&mut guarded.command("touch new"))),
         );
-        table.row(
-            &measure,
-            format!("{after:.1} MB"),
-            format!("{before:.1} MB"),
-            "–".into(),
-            "≤ 20 MB",
-            after <= 20.0,
-        );
+        let spaced = self.edits(&guarded, THINKING);
+        table.extra(&self.name("an edit, a second after the last"), spaced, 20.0);
+        if self.files == 100_000 {
+            self.extra_beside_git(table, "its extra time, beside `git status`", spaced, 0.25);
+        }
+        let [guarded, plain] = self.edits(&guarded, Duration::ZERO);
+        table.figure(&self.name("an edit's extra time, back to back"), ms(guarded - plain));
     }
 
-    /// The real journal, repeated under other ids.
-    fn measure_history(&self, table: &mut Table) {
-        let found = self
-            .user
-            .command("find")
-            .arg(self.user.home.join(".local"))
-            .args(["-name", "journal"])
-            .run()
+    fn without_a_watcher(&self, table: &mut Table) {
+        let guarded = self.wrap(&[]);
+        time(&mut guarded.command("touch new"));
+        let measure = "an edit's extra time with only busybox, beside `git status`";
+        self.extra_beside_git(table, measure, self.edits(&guarded, THINKING), 2.0);
+    }
+
+    /// Returns the time, and reach's peak memory in MB.
+    fn undo_a_thousand(&self) -> (f64, f64) {
+        self.user
+            .run(&[&self.target, "exec", "--", "sh", "-c", "sed -i s/int/long/ d0/*/*.c"])
             .ok();
-        let journal = fs::read_to_string(found.trim_end()).unwrap();
-        let copies: String =
-            (0..5).map(|copy| journal.replace("E\x1f2", &format!("E\x1f{}", copy + 2))).collect();
-        fs::write(found.trim_end(), copies).unwrap();
-        let history: serde_json::Value =
-            serde_json::from_str(&self.user.run(&["history", "--json"]).ok()).unwrap();
-        assert!(
-            history
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|turn| turn["entries"].as_array().unwrap().len())
-                .sum::<usize>()
-                >= 5000
+        let mut undo = self.user.command(reach_testkit::tool("time"));
+        undo.args(["-f", "%e %M"]).arg(&self.user.reach).args([&self.target, "undo"]);
+        let said = undo.run().stderr;
+        assert_eq!(self.server.sh("head -c 3 d0/e1/f50.c"), "int", "{said}");
+        let (seconds, kilobytes) = said.lines().last().unwrap().split_once(' ').unwrap();
+        (seconds.parse::<f64>().unwrap() * 1000.0, kilobytes.parse::<f64>().unwrap() / 1000.0)
+    }
+
+    fn beside_a_growing_log(&self, table: &mut Table) {
+        let quiet = Self::of(self.files, "bash");
+        self.server.sh("head -c 1000000000 /dev/zero > app.log");
+        let mut app = reach_testkit::unprivileged("sh");
+        app.args(["-c", "exec >> app.log; while echo line; do sleep 0.05; done"]);
+        let mut app = app.current_dir(self.server.root.join("app")).spawn().unwrap();
+        let [busy, quiet] = [self, &quiet].map(|project| project.wrap(&[]));
+        let edit = |reach: &Wrapped| (sleep(THINKING), time(&mut reach.command(EDIT))).1;
+        let times = in_turns(7, || edit(&busy), || edit(&quiet));
+        table.extra(
+            &self.name("an edit beside a 1 GB log that grows, and without it"),
+            times,
+            20.0,
         );
-        for command in [&["history"][..], &["trash", "list"]] {
-            let taken = median((0..3).map(|_| time(&mut self.user.reach(command))).collect());
-            self.seconds(table, &format!("`{}` with 5,000 entries", command.join(" ")), taken, 1.0);
-        }
+        let _ = (app.kill(), app.wait(), fs::remove_file(self.server.root.join("app/app.log")));
     }
 }
 
 pub fn measure(table: &mut Table) {
     for files in [1000, 10_000, 100_000] {
-        let project = Project::of(files);
-        let guarded = project.wrap(&[]);
-        project.measure_lines(table, &guarded);
-        project.measure_the_store(table, &guarded);
-        project.measure_going_back(table);
-        // It reads only the journal, and this one has 1,000 entries.
-        if files == 1000 {
-            project.measure_history(table);
+        let project = Project::of(files, "bash");
+        project.with_a_watcher(table);
+        let (taken, _) = project.undo_a_thousand();
+        table.limit(&project.name("`undo` of 1,000 files"), ms(taken), "≤ 2 s", taken <= 2000.0);
+        match files {
+            1000 => project.beside_a_growing_log(table),
+            _ => Project::of(files, "busybox").without_a_watcher(table),
         }
     }
+}
+
+/// A section of its own, since making the workspace takes minutes.
+pub fn memory(table: &mut Table) {
+    let project = Project::of(480_000, "bash");
+    let guarded = project.wrap(&[]);
+    time(&mut guarded.command(EDIT));
+    let most = peak_megabytes(guarded.process.id()).max(project.undo_a_thousand().1);
+    let measure = project.name("reach's peak memory, for an edit and an `undo`");
+    table.limit(&measure, format!("{most:.0} MB"), "< 200 MB", most < 200.0);
 }

@@ -8,18 +8,7 @@ use reach_testkit::{Relay, Run, Server};
 
 use crate::{ROUND_TRIP, Table, in_turns, millis, ms, time, user};
 
-/// Over ssh, where Perl draws it.
-fn measure_the_boundary(table: &mut Table) {
-    let (server, user) = (reach_testkit::Server::start(), user());
-    let target = user.knows(&server);
-    let [strict, plain] = ["strict", "on"].map(|guard| user.wrap(&[&target, "--guard", guard]));
-    let spaced = |reach: &reach_testkit::Wrapped| crate::shell::spaced(reach.command("true"));
-    let times = in_turns(41, || spaced(&strict), || spaced(&plain));
-    table.extra("A command under `--guard strict` over ssh, beside `--guard on`", times, 3.0);
-}
-
 pub fn measure(table: &mut Table) {
-    measure_the_boundary(table);
     let user = user();
     user.command("git").args(["init", "-q"]).run().ok();
     let quiet = |args: &[&str]| {

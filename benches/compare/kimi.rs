@@ -13,7 +13,7 @@ use crate::{ROUND_TRIP, Table, in_turns, median, millis, ms, time, user};
 
 const VERSION: &str = "2.1.0";
 /// A real model takes longer than this, which gives reach time to refill its channels.
-const THINKING: Duration = Duration::from_millis(300);
+pub const THINKING: Duration = Duration::from_millis(300);
 
 pub fn measure(table: &mut Table) {
     let user = user().with_unverified_kimi(VERSION);

@@ -2,6 +2,7 @@
 //!
 //! It prints a Markdown table, and exits 1 if a goal is missed.
 
+mod agents;
 mod checkpoints;
 mod copy;
 mod guard;
@@ -41,6 +42,14 @@ impl Table {
             "| {measure} | {reach} | {baseline} | {result} | {goal}{} |",
             if is_met { "" } else { " (missed)" }
         );
+    }
+
+    fn limit(&mut self, measure: &str, reach: String, goal: &str, is_met: bool) {
+        self.row(measure, reach, "–".into(), "–".into(), goal, is_met);
+    }
+
+    fn figure(&mut self, measure: &str, reach: String) {
+        self.limit(measure, reach, "–", true);
     }
 
     fn ratio(&mut self, measure: &str, [reach, baseline]: [f64; 2], most: f64) {
@@ -124,7 +133,9 @@ fn main() -> ExitCode {
         ("guard", guard::measure),
         ("secrets", secrets::measure),
         ("checkpoints", checkpoints::measure),
+        ("memory", checkpoints::memory),
         ("kimi", kimi::measure),
+        ("agents", agents::measure),
     ] {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             println!(

@@ -1,4 +1,4 @@
-//! What `--reconnect` costs, and how soon work is back.
+//! What a command costs with an agent's defaults, and how soon work is back.
 
 use std::io::Read;
 use std::thread::sleep;
@@ -23,12 +23,15 @@ fn time_to_be_back(reach: &Wrapped, relay: &Relay, fail: fn(&Relay), outage: Dur
 
 pub fn measure(table: &mut Table) {
     let (server, user) = (Server::start(), user());
+    server.sh(&format!("cat > .env <<'END'\n{}END", crate::secrets::env_file()));
     let [steady, shaky] = [(); 2].map(|()| Relay::start(server.port, ROUND_TRIP));
     let targets = [("far", steady.port), ("near", server.port), ("shaky", shaky.port)]
         .map(|(alias, port)| user.add_host(alias, &server, port, ""));
     let (far_ssh, near_ssh) = (Multiplexed::start(&user, "far"), Multiplexed::start(&user, "near"));
     for backend in ["ssh2", "openssh"] {
-        let wrap = |target| user.wrap(&[target, "--transport", backend, "--reconnect", "1h"]);
+        let wrap = |target| {
+            user.wrap(&[target, "--transport", backend, "--reconnect", "1h", "--secrets", "mask"])
+        };
         let [far, near] = [wrap(&targets[0]), wrap(&targets[1])];
         sleep(Duration::from_secs(1));
         latency(table, backend, [&far, &near], [&far_ssh, &near_ssh]);

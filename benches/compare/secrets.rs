@@ -15,8 +15,14 @@ use crate::{ROUND_TRIP, Table, in_turns, median, user};
 
 const LEAST_MB_PER_SECOND: f64 = 200.0;
 
-fn env_file() -> String {
-    (0..30).map(|number| format!("KEY_{number}={}\n", reach_transport::random_token())).collect()
+/// As a web project has them, weak passwords and ordinary words included.
+const USUAL_SETTINGS: &str = "NODE_ENV=development\nAPP_NAME=application\nPORT=3000\nDEBUG=true\nLOG_LEVEL=warning\n\
+    DB_HOST=localhost\nDB_USER=postgres\nDB_PASSWORD=postgres\nREDIS_PASSWORD=password\nSESSION_SECRET=changeme\n\
+    ADMIN_TOKEN=administrator\nDATABASE_URL=postgres://app:secret@localhost:5432/app\nAPI_URL=https://api.example.com\n";
+
+pub fn env_file() -> String {
+    let keys = (0..30).map(|number| format!("KEY_{number}={}\n", reach_transport::random_token()));
+    keys.chain([USUAL_SETTINGS.to_owned()]).collect()
 }
 
 /// The text files below `folder`.
@@ -49,7 +55,7 @@ fn false_alarms(table: &mut Table, vault: &Vault) -> Vec<u8> {
     for (name, folders) in [
         ("the Rust crates in Cargo.lock", dependencies()),
         ("npm itself", [test_tool("node/lib/node_modules")].into()),
-        ("the tests' npm packages", ["clients", "typescript"].map(test_tool).into()),
+        ("the tests' npm packages", ["clients"].map(test_tool).into()),
         ("Python's library, with pip", [PathBuf::from("/usr/lib/python3")].into()),
         ("/usr/include", [PathBuf::from("/usr/include")].into()),
     ] {

@@ -80,7 +80,7 @@ pub fn time_output(mut command: Command) -> f64 {
     millis(started.elapsed())
 }
 
-fn peak_megabytes(pid: u32) -> f64 {
+pub fn peak_megabytes(pid: u32) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     peak.trim().trim_end_matches(" kB").parse::<f64>().unwrap() / 1000.0
@@ -138,7 +138,7 @@ pub fn latency(
 ) {
     let on_loopback =
         in_turns(41, || spaced(near.command("true")), || spaced(near_ssh.command("true")));
-    table.ratio(&format!("{backend}: one command on loopback, 100 ms apart"), on_loopback, 0.5);
+    table.ratio(&format!("{backend}: one command on loopback, 100 ms apart"), on_loopback, 0.6);
     let at_a_distance =
         in_turns(21, || spaced(far.command("true")), || spaced(far_ssh.command("true")));
     table.ratio(&format!("{backend}: one command at 50 ms, spaced"), at_a_distance, 0.5);

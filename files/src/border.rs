@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use reach_base::paths::normalize;
 
 use crate::error::{FileError, Result};
-use crate::project::SETTINGS_FILES;
 use crate::protocol::Tool;
+use crate::settings::SETTINGS_FILES;
 
 pub struct Border {
     /// This launch's `KIMI_CODE_HOME`, as a physical path.

@@ -15,11 +15,16 @@ mod masked;
 mod mcp;
 mod project;
 mod protocol;
+mod query;
 mod records;
+mod requests;
 mod search;
 mod service;
+mod settings;
 mod skills;
 mod start;
+mod state;
+mod tree;
 mod write;
 
 pub use border::Border;
@@ -27,7 +32,8 @@ pub use error::FileError;
 pub use file_system::{FileSystem, Version, picture_type};
 pub use local::serve_masking;
 pub use protocol::{Entry, Kind, Stat};
-pub use start::{FileService, Settings};
+pub use settings::Settings;
+pub use start::FileService;
 
 /// The paths and texts of the ES modules that run inside Kimi. The first, for `--import`, imports the others.
 pub const MODULES: [(&str, &str); 10] = [

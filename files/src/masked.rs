@@ -1,43 +1,19 @@
 //! With masking, Kimi sees each file as if it held placeholders.
 
 use std::path::Path;
-use std::sync::Mutex;
 
 use reach_broker::Executor;
-use reach_broker::masking::{CannotRestore, Masker, Masking};
+use reach_broker::masking::{CannotRestore, Masking};
 use reach_transport::{Cancel, lock};
 use serde_json::json;
 
-use crate::cache::{Epoch, HEAD_BYTES};
+use crate::cache::HEAD_BYTES;
 use crate::error::{FileError, Result};
 use crate::protocol::Reply;
 use crate::service::Service;
+use crate::state::Reading;
 
 const LATER_CHUNKS: u64 = 8 << 20;
-
-/// A placeholder is not as long as its secret, so a range can only be found by reading up to it.
-/// This keeps the place between the ranges of one large file.
-#[derive(Default)]
-pub(crate) struct Bookmark(Mutex<Option<Reading>>);
-
-struct Reading {
-    of: (Epoch, String),
-    masker: Masker,
-    /// How much of the real file has been read.
-    fetched: u64,
-    is_at_the_end: bool,
-    /// Masked text, and its offset.
-    text: Vec<u8>,
-    offset: u64,
-}
-
-impl Reading {
-    fn skip_to(&mut self, offset: u64) {
-        let skipped = (offset - self.offset).min(self.text.len() as u64);
-        self.text.drain(..skipped as usize);
-        self.offset += skipped;
-    }
-}
 
 /// Kimi decodes UTF-16 by itself, after reach has had its say.
 pub(crate) fn mask_whole_file(masking: &Masking, path: &str, bytes: &[u8]) -> Vec<u8> {

@@ -13,7 +13,7 @@ use reach_transport::{Job, lock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::start::Settings;
+use crate::settings::Settings;
 
 #[derive(Deserialize)]
 struct File {

@@ -10,13 +10,7 @@ use crate::cache::Cache;
 use crate::error::Result;
 use crate::mcp::Rewritten;
 use crate::service::Service;
-
-/// Kimi reads the first in the project's root, and the second in the workspace.
-const ROOT_MCP_FILE: &str = ".mcp.json";
-const WORKSPACE_MCP_FILE: &str = ".kimi-code/mcp.json";
-const LOCAL_SETTINGS: &str = ".kimi-code/local.toml";
-pub(crate) const SETTINGS_FILES: [&str; 3] = [ROOT_MCP_FILE, WORKSPACE_MCP_FILE, LOCAL_SETTINGS];
-pub(crate) const SKILL_FOLDERS: [&str; 2] = [".kimi-code/skills", ".agents/skills"];
+use crate::settings::{LOCAL_SETTINGS, ROOT_MCP_FILE, SKILL_FOLDERS, WORKSPACE_MCP_FILE};
 
 impl Service {
     fn exists(&self, path: &Path) -> bool {

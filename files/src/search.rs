@@ -4,30 +4,29 @@
 //! the ignore rules, `grep` picks those that may match, and `matching` searches them here with
 //! ripgrep's own libraries.
 
-mod arguments;
 mod literals;
 mod matching;
-mod tree;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use reach_transport::{Cancel, lock};
 
 use crate::border::Side;
-use crate::cache::{Cache, Epoch};
+use crate::cache::Cache;
 use crate::error::{FileError, Result};
 use crate::protocol::{Output, Tool};
+use crate::query::{Mode, NOT_THE_TRASH, Query};
 use crate::records::{SEARCH, Script};
 use crate::service::Service;
-use arguments::{Mode, NOT_THE_TRASH, Query};
+use crate::state::PendingTree;
+use crate::tree::{File, Filter, Tree};
 use matching::Matching;
-use tree::{File, Filter, Tree};
 
 /// More than Kimi keeps of a search's output.
 const MOST_OUTPUT: usize = 16 << 20;
@@ -36,12 +35,6 @@ const MOST_FETCHED: usize = 256 << 20;
 const LISTING_LIFE: Duration = Duration::from_secs(2);
 const BIG_FILE: u64 = 1 << 20;
 const CANNOT_RUN: [u8; 2] = [126, 127];
-
-type PendingTree = Arc<OnceLock<Result<Arc<Tree>>>>;
-
-/// The listing for the current tool call, which is fetched while Kimi still checks its path.
-#[derive(Default)]
-pub(crate) struct Prefetch(Mutex<Option<(Epoch, PathBuf, PendingTree, Instant)>>);
 
 fn is_usable(tree: &PendingTree, begun: Instant) -> bool {
     tree.get().is_none_or(|listed| listed.is_ok() && begun.elapsed() < LISTING_LIFE)

@@ -1,27 +1,22 @@
-//! Answers the client's requests.
+//! What all requests share: the connection, and what is known of the target's files.
 
 use std::collections::BTreeSet;
-use std::io;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use reach_broker::Executor;
 use reach_transport::{Cancel, Captured, Facts, Job, RunError, lock};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::border::{Border, Side};
+use crate::border::Border;
 use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
 use crate::error::{FileError, Result};
-use crate::masked::{Bookmark, mask_whole_file, restore_for_file};
 use crate::mcp::Servers;
-use crate::project::{SETTINGS_FILES, SKILL_FOLDERS};
-use crate::protocol::{self, Operation, Output, Reply, Request, Tool};
+use crate::protocol::Reply;
 use crate::records::{SURVEY, Script};
-use crate::search::Prefetch;
-use crate::skills::SkillCopies;
-use crate::start::Settings;
+use crate::settings::{SETTINGS_FILES, SKILL_FOLDERS, Settings};
+use crate::state::{Bookmark, Prefetch, SkillCopies};
 
 /// Node cannot make a string of more, and Kimi reads larger files in pieces.
 const LARGEST_WHOLE_FILE: u64 = 512 << 20;
@@ -38,7 +33,7 @@ pub(crate) struct Service {
     surveying: Mutex<()>,
     pub turn: AtomicU64,
     /// The last turn that was a search.
-    search_turn: AtomicU64,
+    pub search_turn: AtomicU64,
     pub writes: AtomicU64,
     pub has_ripgrep: AtomicBool,
     pub prefetch: Prefetch,
@@ -63,105 +58,6 @@ impl Service {
             prefetch: Prefetch::default(),
             bookmark: Bookmark::default(),
         }
-    }
-
-    pub fn converse(self: &Arc<Self>, client: &UnixStream) -> io::Result<()> {
-        protocol::converse(client, |request, body, cancel| {
-            if request.tool.as_ref().is_some_and(Tool::is_search) {
-                self.search_turn.store(request.turn, SeqCst);
-            }
-            let is_a_new_call = self.turn.fetch_max(request.turn, SeqCst) < request.turn;
-            if let Some(masking) = self.executor.masking().filter(|_| is_a_new_call) {
-                masking.look_before_reading(
-                    request.tool.as_ref().map_or("", |tool| &tool.subject).as_ref(),
-                );
-            }
-            self.answer(request, body, cancel)
-        })
-    }
-
-    fn answer(self: &Arc<Self>, request: &Request, body: &[u8], cancel: &Cancel) -> Result<Reply> {
-        let path = self.restored(&request.path, str::to_owned)?;
-        let path = &*self.facts().workspace.join(path).to_string_lossy().into_owned();
-        let (operation, tool) = (&request.operation, request.tool.as_ref());
-        if path.contains('\0') {
-            return Err(FileError::new("EINVAL", "a path cannot hold a NUL byte"));
-        }
-        if tool.is_some() && self.settings.denies_file_tools {
-            return Err(FileError::new("EACCES", "the file tools are off"));
-        }
-        if let (None, Operation::Read { offset: 0, count: None, .. }) = (tool, operation)
-            && let Some(rewritten) = self.mcp_file_for_kimi(Path::new(path))
-        {
-            return Ok((json!({}), rewritten.into()));
-        }
-        if self.border.side(path, tool, operation.changes_files())? == Side::Local {
-            if let Operation::OwnSkill { copy } = operation {
-                self.skills.offer(copy, Path::new(path));
-            }
-            return Ok((json!({ "local": true }), Vec::new()));
-        }
-        self.copy_skills_named_in(path)?;
-        if path.len() >= 4096 || path.split('/').any(|name| name.len() > 255) {
-            return Err(FileError::new("ENAMETOOLONG", "File name too long"));
-        }
-        let is_search = tool.is_some_and(Tool::is_search);
-        if is_search && !matches!(operation, Operation::Spawn { .. }) {
-            self.prefetch_tree(path);
-        }
-        let value = match operation {
-            Operation::Stat => json!(self.look('h', path, Cache::stat)?),
-            Operation::Lstat => json!(self.look('h', path, Cache::lstat)?),
-            Operation::Realpath => json!(self.real_path(path)?),
-            Operation::Readdir => json!(self.look('l', path, Cache::listing)?),
-            Operation::Describe => json!(self.look('m', path, Cache::described_listing)?),
-            Operation::SkillRoots { folders } => json!(self.skill_roots(folders)),
-            Operation::OwnSkill { .. } => Value::Null,
-            Operation::Withheld { name } => json!(lock(&self.withheld_tools).insert(name.clone())),
-            &Operation::Read { offset, count, viewed } => {
-                let is_for = |name| tool.is_some_and(|tool| tool.name == name);
-                // A picture would be damaged, and what the user views does not go to the model.
-                let is_text_for_the_model = !is_for("ReadMediaFile") && (tool.is_some() || !viewed);
-                let masking = self.executor.masking().filter(|_| is_text_for_the_model);
-                if let Some((masking, count)) = masking.zip(count) {
-                    return self.read_masked_range(masking, path, (offset, count), cancel);
-                }
-                let (digest, bytes) = self.read(path, offset, count, is_for("Edit"), cancel)?;
-                return Ok((
-                    digest,
-                    masking.map(|it| mask_whole_file(it, path, &bytes)).unwrap_or(bytes),
-                ));
-            }
-            Operation::Write { mode, expect } => {
-                let content = &restore_for_file(&self.executor, path.as_ref(), body)?;
-                json!(self.write(
-                    path,
-                    *mode,
-                    expect.as_deref(),
-                    content,
-                    request.conversation.as_deref()
-                )?)
-            }
-            Operation::Mkdir { recursive } => {
-                json!(self.make_directory(path, *recursive, request.conversation.as_deref())?)
-            }
-            Operation::Remove => json!(self.remove(path)?),
-            Operation::Spawn { program, args, viewed } => {
-                let Output { status, stdout, stderr, times } = match &**program {
-                    "rg" => self.ripgrep(args, path, tool, cancel)?,
-                    "fd" => self.complete(args, cancel)?,
-                    _ => {
-                        let argv = [program].into_iter().chain(args).map(Into::into).collect();
-                        self.capture(&Job::new(argv, path), None, cancel)?.into()
-                    }
-                };
-                let stderr = self.executor.masked(&stderr);
-                let value = json!({ "status": status, "stderr": stderr, "times": times });
-                let stdout = if *viewed && tool.is_none() { stdout } else { self.masked(stdout) };
-                return Ok((json!({ "value": value }), stdout));
-            }
-        };
-        Ok((json!({ "value": value }), Vec::new()))
     }
 
     pub fn facts(&self) -> &Facts {

@@ -3,10 +3,8 @@
 //! The model knows each such skill by the path of its copy. The copy is made only when a command or
 //! a file tool names that path, so a skill that is not used never leaves this machine.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
@@ -20,23 +18,6 @@ const SCRIPT: &str = include_str!("remote/skills.sh");
 const LARGEST_SKILL: u64 = 64 << 20;
 /// Another launch that ends removes the copies, so a tool call does not count on an earlier one's.
 const CHECKED_FOR: Duration = Duration::from_secs(2);
-
-struct Skill {
-    folder: PathBuf,
-    /// When its copy was last seen.
-    seen: Option<Instant>,
-}
-
-/// By the name of the copy.
-#[derive(Default)]
-pub(crate) struct SkillCopies(Mutex<BTreeMap<String, Skill>>);
-
-impl SkillCopies {
-    pub fn offer(&self, copy: &str, folder: &Path) {
-        let skill = Skill { folder: folder.to_owned(), seen: None };
-        lock(&self.0).entry(copy.to_owned()).or_insert(skill);
-    }
-}
 
 impl Service {
     pub fn copy_skills_named_in(&self, text: &str) -> Result<()> {

@@ -1,26 +1,14 @@
 //! Starts the service for one launch.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use reach_broker::{Executor, Outcome, Server};
 use reach_shim::Project;
 use reach_transport::{Cancel, Streams, lock};
 
-use crate::Border;
 use crate::service::Service;
-
-#[derive(Default)]
-pub struct Settings {
-    pub denies_file_tools: bool,
-    /// Starts the project's MCP servers. Without it, Kimi does not hear of them.
-    pub shim: Option<PathBuf>,
-    /// The URLs among the project's MCP servers that the operator lets this machine fetch.
-    pub allowed_urls: Vec<String>,
-    /// The folder on the target for copies of the user's skills.
-    pub skill_copies: Option<PathBuf>,
-}
+use crate::{Border, Settings};
 
 /// Dropping it ends the service, and removes the copies of the user's skills.
 pub struct FileService {

@@ -114,7 +114,12 @@ fn measure(stock: &'static Stock, program: &Program, files: Files) -> Result<Ver
     ]);
     if is_claude {
         let is_offered = last.tools().iter().any(|tool| tool.starts_with(claude::TOOL_PREFIX));
-        checks.push(Check::new("MCP servers start on this machine", None, is_offered, &last.tools().join(" ")));
+        checks.push(Check::new(
+            "MCP servers start on this machine",
+            None,
+            is_offered,
+            &last.tools().join(" "),
+        ));
     }
     if !is_claude || files == Files::Target {
         checks.push(Check::new(

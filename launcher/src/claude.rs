@@ -176,10 +176,7 @@ fn prepare(program: &Program, args: &[OsString], stage: &Stage) -> Result<Prepar
 
     let mut variables =
         serde_json::Map::from_iter(SWITCHES.map(|name| (name.to_owned(), json!("1"))));
-    variables.insert(
-        env::CLAUDE_CODE_SHELL_PREFIX.name.into(),
-        json!(shim.to_string_lossy()),
-    );
+    variables.insert(env::CLAUDE_CODE_SHELL_PREFIX.name.into(), json!(shim.to_string_lossy()));
     variables.insert(env::REACH_SOCKET.name.into(), json!(shell.socket().to_string_lossy()));
     let hook = json!([{ "hooks": [{ "type": "command", "command": Hook::command(&shim) }] }]);
     let settings = json!({

@@ -20,7 +20,10 @@ fn cd_lasts_inside_the_workspace() {
         "cd /etc",
         "pwd",
         "cd 'a b' && rmdir \"$PWD\"",
-        "pwd", "pwd", "pwd"];
+        "pwd",
+        "pwd",
+        "pwd",
+    ];
     let ran = turn(
         &user,
         &[&user.knows(&server)],
@@ -162,7 +165,8 @@ fn an_unknown_envelope_runs_nowhere() {
         [("touch ran", "claude_agent"), ("eval touch ran && pwd -P >| f", "claude_harness")]
     {
         let mut shim = user.command(&reach.shim);
-        shim.arg(text).env("CLAUDE_CODE_SHELL_PREFIX", &reach.shim)
+        shim.arg(text)
+            .env("CLAUDE_CODE_SHELL_PREFIX", &reach.shim)
             .env("REACH_SOCKET", &reach.socket)
             .env("AI_AGENT", agent)
             .env("CLAUDE_PROJECT_DIR", "/");

@@ -218,7 +218,10 @@ fn the_tui_shows_the_host_and_each_prompt_is_a_turn() {
     terminal.shows("box/srv/reach-app");
     terminal.shows("rust");
     terminal.press("Enter");
-    terminal.shows("gpt-5.5");
+    terminal.shows("Use existing model");
+    terminal.press("Down");
+    terminal.press("Enter");
+    terminal.shows("for shortcuts");
     terminal.enter("first prompt");
     terminal.shows("Done.");
     terminal.enter("second prompt");

@@ -141,8 +141,11 @@ fn exec_keeps_arguments_and_streams_input(user: &User, options: &[String]) {
         "[a b][][$HOME][*][it's\n]"
     );
     let said = exec(&["nosuch"]).run().fails(127, "").stderr;
-    let is_bare = options.iter().any(|it| it.contains("busybox@") || it.contains("/busybox") || it.contains("podman"));
-    let (said, gap) = said.split_once("reach: no boundary on").map_or((&*said, false), |it| (it.0, true));
+    let is_bare = options
+        .iter()
+        .any(|it| it.contains("busybox@") || it.contains("/busybox") || it.contains("podman"));
+    let (said, gap) =
+        said.split_once("reach: no boundary on").map_or((&*said, false), |it| (it.0, true));
     assert_eq!((said, gap), ("reach: nosuch: command not found\n", is_bare));
     let input = "0123456789é\n".repeat(500_000);
     assert!(exec(&["cat"]).feed(input.as_bytes()).ok() == input);

@@ -4,7 +4,9 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use reach_harness::{Call, MockModel};
-use reach_testkit::{Run, Server, Turn, User, WORKSPACE, eventually, processes_with, test_tool};
+use reach_testkit::{
+    Run, Server, ServerOptions, Turn, User, WORKSPACE, eventually, processes_with, test_tool,
+};
 use serde_json::json;
 
 use crate::canaries::Twins;
@@ -88,7 +90,9 @@ pub fn client(user: &User, script: &str) -> Command {
 }
 
 fn a_projects_servers_run_on_the_target_once_trusted(version: &'static str) {
-    let (server, user) = (Server::with_config("MaxSessions 2"), user().with_kimi(version));
+    let options =
+        ServerOptions { config: "MaxSessions 2", sees_test_tools: true, ..Default::default() };
+    let (server, user) = (Server::with(options), user().with_kimi(version));
     let (target, script) = (user.knows(&server), include_str!("clients/sdk-server.mjs"));
     let mut on_http = client(&user, script)
         .arg("http")

@@ -283,7 +283,7 @@ fn a_value_that_is_new_in_an_env_file_is_masked_in_the_very_next_command() {
 
 #[test]
 fn a_projects_mcp_server_answers_in_placeholders_and_is_called_with_secrets() {
-    let (server, user) = (Server::start(), user().with_kimi("2.1.0"));
+    let (server, user) = (Server::with_test_tools(), user().with_kimi("2.1.0"));
     let servers = json!({ "notes": { "command": User::node(), "args": ["server.mjs"] } });
     for (name, text) in [
         (".env", format!("A_SECRET='{AWKWARD}'")),

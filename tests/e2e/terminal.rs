@@ -331,10 +331,11 @@ fn a_server_chore_with_sudo_needs_no_restart() {
     assert_eq!(config(), "0:33 664\nport 8080\n");
     assert_eq!(machine.sh("test -e ~/.cache/web || echo cleared"), "cleared\n");
 
-    let log = user.run(&["log"]).ok();
+    let log: Vec<serde_json::Value> =
+        serde_json::from_str(&user.run(&["log", "--json"]).ok()).unwrap();
     for (edit, earlier) in [("s/prot/port/", "prot 8080"), ("s/port 80/", "port 80")] {
-        let entry = log.lines().rfind(|line| line.contains(edit)).unwrap();
-        let id = entry.split_once(" undo ").unwrap_or_else(|| panic!("{log}")).1.split(['`', ')', ' ']).next().unwrap();
+        let entry = log.iter().rfind(|entry| entry["command"].to_string().contains(edit)).unwrap();
+        let id = entry["undo_id"].as_str().unwrap();
         terminal.enter(&format!("!reach undo {id}"));
         terminal.shows_after(&format!("$ reach undo {id}"), "Undid");
         assert_eq!(config(), format!("0:33 664\n{earlier}\n"));

@@ -42,8 +42,8 @@ fn an_approval_is_listed_logged_revoked_and_ends_with_its_launch() {
     let world = World::new();
     let script = "reach allow ~/data ~/absent; reach allow --force-push; reach allow --list
         agent 'sed -n \"w data/records.csv\" README.md; git push -qf origin HEAD~2:main'
-        reach allow --revoke --force-push; ! agent 'git push -qf'
-        reach allow --revoke; ! agent 'rm data/records.csv'; reach allow ~/data";
+        reach allow --revoke --force-push; ! agent 'git push -qf' || exit 9
+        reach allow --revoke; ! agent 'rm data/records.csv' || exit 9; reach allow ~/data";
     let ran = world.sh(&launch(script)).succeeds();
     ran.says("/world/home/absent does not exist there")
         .says("/world/home/data\n--force-push\n")

@@ -284,7 +284,7 @@ impl World {
     /// The output of an unguarded script that has to succeed.
     #[track_caller]
     pub fn read(&self, script: &str) -> String {
-        self.sh(script).succeeds().stdout
+        self.sh(&format!("set -e; {script}")).succeeds().stdout
     }
 
     /// Asserts that `line` changes the workspace, and that a plain undo brings all of it back.

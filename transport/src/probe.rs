@@ -13,7 +13,8 @@ use crate::{
 const PROBE: &str = include_str!("remote/probe.sh");
 /// The time that the user's start-up files get to show their environment.
 const LOGIN_LIMIT: Duration = Duration::from_secs(5);
-const MOVED: &str = "echo 'the launcher now leads to another machine; restart reach' >&4; exit 125";
+const MOVED: &str =
+    "echo 'the --via command now leads to another machine; restart reach' >&4; exit 125";
 
 pub(crate) fn run(
     carrier: &Carrier,
@@ -40,7 +41,7 @@ pub(crate) fn run(
     if recipe.has_agent && !found.has_agent {
         details.shortfalls.push(Shortfall::new(
             "your ssh agent does not reach the target's commands",
-            "that needs an ssh TARGET, a running agent, a server that allows it, and no launcher that drops SSH_AUTH_SOCK",
+            "that needs an ssh TARGET, a running agent, a server that allows it, and no --via command that drops SSH_AUTH_SOCK",
         ));
     }
     if recipe.launcher.is_some() {

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3043
+# shellcheck shell=sh disable=SC2015,SC2154,SC2317,SC3043
 # MODE WORKSPACE HOME GUARD-FOLDER BUILD EXPIRY-DAYS now|later CONFINERS ALLOWED...
 # Prints records that end in NUL, each a letter and a text. A folder in p or i ends in a slash.
 #   w  a path that may be written       p  the same, to be made if it is missing

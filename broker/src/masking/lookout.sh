@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3013
+# shellcheck shell=sh disable=SC2015,SC2154,SC3013
 # MARK STAMP OLD-STAMP everything WORKSPACE, or MARK STAMP OLD-STAMP again PATH...: prints the files that
 # may hold secrets. Set before this text: the lists of `reach_secrets::files`.
 # A record is NUL, MARK, a letter, a path, NUL, and the content.

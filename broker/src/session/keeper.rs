@@ -28,7 +28,7 @@ fn log_in<S: Settings>(
     {
         return Err(hinted(
             format!(
-                "session {} was on {before}, but its launcher now leads to {hostname}",
+                "session {} was on {before}, but its --via command now leads to {hostname}",
                 session.name
             ),
             "if that is the machine you want, run `reach up` with its TARGET again",

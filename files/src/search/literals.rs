@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use regex_syntax::hir::literal::Extractor;
 use regex_syntax::hir::{Hir, HirKind};
 
-use super::arguments::Query;
+use crate::query::Query;
 
 const MOST_LITERALS: usize = 64;
 /// ripgrep decodes a file that starts with one of these as UTF-16, where grep would see no text.

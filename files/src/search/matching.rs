@@ -7,7 +7,7 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use termcolor::NoColor;
 
-use super::arguments::{Mode, Query};
+use crate::query::{Mode, Query};
 
 enum Printer {
     Lines(Box<Standard<NoColor<Vec<u8>>>>),

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
+# shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See runtime/variables.txt.
 # Starts a command inside the kernel's boundary. Its width says what it may write besides $writable:
 #   usual      nothing more                 installer  the folders of installed programs
 #   git        the repository it acts on    tool       anything, if it is aimed outside: a rule judges it
@@ -135,11 +135,11 @@ provide_worktree() {
 }
 
 add_local_remotes() {
-  local address
+  local address place
   for address in "$@" $(same_git config --get-regexp '^remote\..*url$'); do
     address=${address#remote.* } && address=${address#file://}
-    for address in "$address" "$address.git" "$address/.git"; do
-      physical_from "$base" "$address"
+    for place in "$address" "$address.git" "$address/.git"; do
+      physical_from "$base" "$place"
       [ ! -f "$physical/HEAD" ] || places=$places$newline$physical
     done
   done

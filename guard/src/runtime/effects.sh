@@ -4,7 +4,7 @@
 #   t/path  a tree that will be unlinked          r/path  a file that will be replaced by rename
 #   e/path  an empty directory                    k/path  anything else, to be copied
 #   g/path  a repository that will lose work      h/path  what the checkpoint holds, or output
-#   !       something was refused
+# A lone ! says that something was refused.
 
 # Ends the judging with a reason code and a subject. They go to descriptor 7, where any text counts
 # as a refusal, since a pipeline may hide the exit status.

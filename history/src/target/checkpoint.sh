@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
+# shellcheck shell=sh disable=SC2015,SC2030,SC2031,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
 # Takes checkpoints, and files the changes between two of them under the line that ran.
 #
 # The store's file `running` has a record for each root of each line that has started: its process,

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
+# shellcheck shell=sh disable=SC2015,SC2016,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
 # Tells reach what is there. A line that starts with $sep names the section that follows.
 
 section() { printf '\n%s\n' "$sep$1"; }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
+# shellcheck shell=sh disable=SC2015,SC2030,SC2031,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
 # Lists a root, and has record.awk keep what differs from the last listing.
 
 # $2 tells a second scan of the root from the first.
@@ -40,7 +40,7 @@ list_root() {
   set -- -name .reach-trash -o -name .reach-store -o -name '.reach-restore-[0-9]*' -o -name '.reach-copy-*' \
     -o -name '*reach-guard-????????????????????????' -o -name '*reach-jobs-????????????????????????*' \
     -o -name reach '(' -path '*/.git/reach' -o -path '*/.git/worktrees/*/reach' ')'
-  for place in "$state_root" "$annex" "$workspace" $(is_within "$home" "$root" && for place in $private_names; do printf '%s\n' "$home/$place"; done); do
+  for place in "$state_root" "$annex" "$workspace" $(is_within "$home" "$root" && for name in $private_names; do printf '%s\n' "$home/$name"; done); do
     case $place in "$root"/*) ;; *) continue ;; esac
     replace_all "$place" "\\" "\\\\" && replace_all "$encoded" '[' '\[' && set -- "$@" -o -path "$encoded"
   done

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
+# shellcheck shell=sh disable=SC2015,SC2034,SC2094,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
 # Finds a workspace's store, and takes turns in it. docs/formats.md describes what it holds.
 
 set_up_shell() {

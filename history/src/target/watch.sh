@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2015,SC2034,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
+# shellcheck shell=sh disable=SC2015,SC2034,SC2094,SC2154,SC3013,SC3043,SC3067 # See variables.txt.
 # Between two lines, a watcher can tell that the workspace has not changed, which saves a scan. The
 # scan after a line never asks it.
 

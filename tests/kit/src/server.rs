@@ -41,6 +41,8 @@ pub struct ServerOptions {
     pub sh: Option<&'static str>,
     pub keeps_our_hostname: bool,
     pub lacks_ripgrep: bool,
+    /// Even if this repository is in `/tmp`, of which the server has its own.
+    pub sees_test_tools: bool,
 }
 
 /// An ssh server on loopback with its own hostname, `/tmp`, home and workspace, and a read-only
@@ -57,6 +59,10 @@ pub struct Server {
 impl Server {
     pub fn start() -> Self {
         Self::with(ServerOptions::default())
+    }
+
+    pub fn with_test_tools() -> Self {
+        Self::with(ServerOptions { sees_test_tools: true, ..Default::default() })
     }
 
     pub fn with_config(config: &'static str) -> Self {
@@ -161,6 +167,9 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
         ("tmp", "/tmp"),
     ] {
         jail.arg("--bind").arg(root.join(name)).arg(place);
+    }
+    if options.sees_test_tools || options.newest_openssh {
+        jail.arg("--ro-bind").args([test_tool(""), test_tool("")]);
     }
     if !options.keeps_our_hostname {
         jail.args(["--unshare-uts", "--hostname", "target"]);

@@ -114,12 +114,12 @@ pub(crate) fn explain_launcher(launcher: &[String], not_ready: &NotReady) -> Con
     let failed = |detail: &str| ConnectError::new(ConnectErrorKind::Other, &name, detail);
     if not_ready.timed_out {
         failed(&format!("it did not start a shell in time. {said}"))
-            .with_hint("run the launcher by hand, to see what it waits for")
+            .with_hint("run that command by hand, to see what it waits for")
     } else if names_sh {
         super::no_shell(&name, not_ready)
     } else {
         failed(&said).with_hint(
-            "the launcher must start `sh` without asking anything, and keep stdin open (`-i`)",
+            "the --via command must start `sh` without asking anything, and keep stdin open (`-i`)",
         )
     }
 }

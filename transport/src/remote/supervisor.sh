@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2015,SC2154
 # The first code on every channel. It starts one worker, and says how that ended even if the
 # command killed its whole process group.
 # Set before this text: reach_token, reach_worker, reach_server, reach_reuses and reach_clean_up.

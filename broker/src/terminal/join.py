@@ -1,4 +1,4 @@
-"""COMMAND...: as pty.pl."""
+"""COMMAND...: as join.pl."""
 
 import os
 import pty

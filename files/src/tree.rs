@@ -9,8 +9,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 
-use super::arguments::Query;
 use crate::protocol::Stat;
+use crate::query::Query;
 use crate::records::Record;
 
 /// Sources of rules, the strongest first. The last two count only inside a repository.
@@ -18,7 +18,7 @@ const RULE_FILES: [&str; 4] = [".rgignore", ".ignore", ".gitignore", ".git/info/
 const FIRST_GIT_SOURCE: usize = 2;
 
 #[derive(Clone)]
-pub(super) struct File {
+pub(crate) struct File {
     /// Relative to the root, and empty if the root is itself a file.
     pub path: PathBuf,
     pub stat: Stat,
@@ -35,7 +35,7 @@ impl File {
 }
 
 /// What the command line selects.
-pub(super) struct Filter {
+pub(crate) struct Filter {
     globs: Override,
     types: Types,
     no_ignore: bool,
@@ -64,11 +64,11 @@ pub(crate) struct Tree {
     rules: [HashMap<PathBuf, Gitignore>; 4],
     global_rules: Option<Gitignore>,
     repositories: HashSet<PathBuf>,
-    pub(super) complaints: String,
+    pub(crate) complaints: String,
 }
 
 impl Tree {
-    pub(super) fn new(records: &[Record], complaints: String) -> Self {
+    pub(crate) fn new(records: &[Record], complaints: String) -> Self {
         let mut tree = Self { complaints, ..Self::default() };
         for record in records {
             let given = Path::new(OsStr::from_bytes(record.path));
@@ -102,7 +102,7 @@ impl Tree {
     }
 
     /// `None` if ripgrep would enter a folder that this listing skipped.
-    pub(super) fn select(&self, root: &Path, filter: &Filter) -> Option<Vec<File>> {
+    pub(crate) fn select(&self, root: &Path, filter: &Filter) -> Option<Vec<File>> {
         let mut entered = HashMap::new();
         if self.pruned.iter().any(|folder| self.enters(folder, root, filter, &mut entered)) {
             return None;

@@ -1,9 +1,9 @@
 //! The part of ripgrep's command line that Kimi uses.
 
-pub(super) const NOT_THE_TRASH: &str = "!.reach-trash";
+pub(crate) const NOT_THE_TRASH: &str = "!.reach-trash";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     #[default]
     Lines,
     MatchingFiles,
@@ -12,7 +12,7 @@ pub(super) enum Mode {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Query {
+pub(crate) struct Query {
     pub mode: Mode,
     pub pattern: String,
     pub path: String,
