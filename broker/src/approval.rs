@@ -7,7 +7,7 @@ use reach_base::text::one_line;
 use reach_transport::Job;
 use serde::{Deserialize, Serialize};
 
-use crate::control::Answer;
+use crate::answer::Answer;
 use crate::log::Entry;
 use crate::{Executor, Machine};
 use reach_base::paths::absolute_path;

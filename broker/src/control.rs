@@ -15,6 +15,7 @@ use reach_transport::{Forward, Loan, Outage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use crate::answer::Answer;
 use crate::approval::{self, Approval};
 use crate::{Executor, Info, Server, agent_mark, ports, store, wire};
 
@@ -33,20 +34,6 @@ enum Request {
     Health,
     /// A control socket, with its lease attached.
     Adopt(PathBuf),
-}
-
-/// A launch's words for the operator.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Answer {
-    pub lines: Vec<String>,
-    pub warnings: Vec<String>,
-    pub is_refused: bool,
-}
-
-impl Answer {
-    fn refusal(reason: impl ToString) -> Self {
-        Self { warnings: vec![reason.to_string()], is_refused: true, ..Self::default() }
-    }
 }
 
 /// Opens a port for a running launch, and tells its model.

@@ -6,6 +6,7 @@
 //! reach's own [`Folder`], written through the [`store`].
 
 pub mod agent_mark;
+mod answer;
 pub mod approval;
 pub mod boundary;
 pub mod control;
@@ -25,6 +26,7 @@ pub mod session;
 pub mod store;
 mod tap;
 mod terminal;
+mod usage;
 pub mod wire;
 
 pub use executor::{Command, Executor, Outcome};

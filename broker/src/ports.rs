@@ -8,7 +8,7 @@ use std::time::Duration;
 use reach_base::{Error, ErrorKind};
 use reach_transport::{Address, Forward, lock};
 
-use crate::session::Usage;
+use crate::usage::Usage;
 use crate::{Executor, Info, Machine};
 
 /// A port stays open for as long as the process lives, across any number of links.

@@ -13,4 +13,4 @@ pub use client::{Client, Revive, greet};
 pub use failure::{Failure, clear_remains};
 pub use keeper::keep;
 pub use named::{DEFAULT_NAME, Keeper, Login, Prompting, Record, Session, Settings, chosen_name};
-pub use sharing::{Greeting, Usage, serve};
+pub use sharing::{Greeting, serve};

@@ -106,7 +106,7 @@ impl Header {
     /// The fields after the kind may be missing.
     pub(crate) fn parse(fields: &[&[u8]]) -> Option<Self> {
         let text =
-            |at: usize| fields.get(at).map(|it| it.to_str_lossy().into()).unwrap_or(String::new());
+            |at: usize| fields.get(at).map(|it| it.to_str_lossy().into_owned()).unwrap_or_default();
         let list = |at, between| {
             text(at).split(between).filter(|it: &&str| !it.is_empty()).map(str::to_owned).collect()
         };

@@ -81,7 +81,9 @@ pub fn turns(timeline: &Timeline, workspace: &Path, paths: &[Path], detail: Deta
             continue;
         }
         if listed.kind == Kind::Between {
-            turns.last_mut().map(|last| last.between.insert(0, listed));
+            if let Some(last) = turns.last_mut() {
+                last.between.insert(0, listed);
+            }
             continue;
         }
         let place = *places.entry(&entry.header.turn).or_insert_with(|| {

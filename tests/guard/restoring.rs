@@ -274,3 +274,15 @@ fn in_a_large_workspace_a_line_waits_for_no_scan_and_nothing_is_missed() {
         );
     }
 }
+
+#[test]
+fn without_flock_a_checkpoint_in_the_background_still_has_the_store_to_itself() {
+    let world = World::new();
+    world.read(
+        r#"mkdir many /tmp/bin; (cd many; seq 600 | xargs touch); ln -s /bin/false /tmp/bin/flock
+        printf '#!/bin/sh\nmkdir /tmp/scanning || touch /tmp/overlap; sleep 0.3; rmdir /tmp/scanning; exec /usr/bin/diff "$@"' > /tmp/bin/diff
+        chmod +x /tmp/bin/diff
+        PATH=/tmp/bin:$PATH reach wrap -- sh -ec 'for n in 1 2 3; do "$KIMI_SHELL_PATH" -c "rm many/$n"; done; reach rewind'
+        test -e many/1; test -e many/3; test ! -e /tmp/overlap"#,
+    );
+}

@@ -7,13 +7,14 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reach_base::{Error, ErrorKind};
 use reach_transport::{Details, Forward, Job, Loan, Outage, Streams, Terms, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::ports::Ports;
+use crate::usage::Usage;
 use crate::{Connection, Info, Machine, Server, wire};
 
 /// Processes with different guards do not talk: the session, which has armed its own, is replaced.
@@ -65,31 +66,6 @@ pub(super) struct Refused(String, Vec<String>);
 impl From<Refused> for Error {
     fn from(Refused(problem, hints): Refused) -> Self {
         Self { hints, ..Self::new(ErrorKind::Other, problem) }
-    }
-}
-
-/// How many clients use a session, and when the last one left.
-pub struct Usage(Mutex<(usize, Instant)>);
-
-impl Default for Usage {
-    fn default() -> Self {
-        Self(Mutex::new((0, Instant::now())))
-    }
-}
-
-impl Usage {
-    pub fn idle_for(&self) -> Duration {
-        match *lock(&self.0) {
-            (0, last_left) => last_left.elapsed(),
-            _ => Duration::ZERO,
-        }
-    }
-
-    pub(crate) fn during(&self, work: impl FnOnce()) {
-        lock(&self.0).0 += 1;
-        work();
-        let mut usage = lock(&self.0);
-        *usage = (usage.0 - 1, Instant::now());
     }
 }
 

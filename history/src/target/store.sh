@@ -75,12 +75,14 @@ add_gap() {
 
 # Runs a command alone in the store.
 in_store() (
-  local format=''
+  local format='' holder
   umask 077
   [ -d "$store/held" ] || { { [ "$store" != "$annex/store" ] || make_annex; } && mkdir -p "$store/held"; } || exit
   cd "$store" && exec 6>>lock || exit
   if ! flock 6 2>/dev/null; then
-    until ln -s "$$" holder 2>/dev/null; do
+    # Not $$, which a checkpoint in the background outlives.
+    holder=$(exec sh -c 'echo "$PPID"')
+    until ln -s "$holder" holder 2>/dev/null; do
       [ -L holder ] || [ -w . ] || exit
       if is_alive "$(readlink holder)"; then sleep 0.05 || sleep 1; else rm -f holder; fi
     done

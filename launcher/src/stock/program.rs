@@ -18,6 +18,8 @@ use crate::{Layout, sha256};
 pub struct Program {
     /// With links resolved, so that an update cannot come between the verdict and the launch.
     pub path: PathBuf,
+    /// In a stored file, `version` is that of the format.
+    #[serde(rename = "program_version")]
     pub version: String,
     pub sha256: String,
 }
