@@ -73,6 +73,8 @@ pub(crate) fn is_a_template(value: &[u8]) -> bool {
         | [b'<', b'%', ..]
         | b"%s" => true,
         [b'{', .., b'}'] | [b'[', .., b']'] | [b'<', .., b'>'] | [b'%', .., b'%'] => true,
+        // As HTML has it.
+        [b'&', b'l', b't', b';', ..] => true,
         // Code that puts a string together.
         [b'\'' | b'"', b'+' | b'.', ..] => true,
         [b'$', name @ ..] if name.first().is_some_and(u8::is_ascii_alphabetic) => is_variable(name),
@@ -115,7 +117,8 @@ pub(crate) fn reads_like_a_name(value: &[u8]) -> bool {
     let numbers: Vec<_> =
         value.split(|byte| !byte.is_ascii_digit()).filter(|it| !it.is_empty()).collect();
     let is_a_size = |number: &&[u8]| {
-        number.len() == 1 || is_in("16 32 64 128 256 384 509 512", &String::from_utf8_lossy(number))
+        number.len() == 1
+            || is_in("16 32 64 128 256 384 509 512 25519", &String::from_utf8_lossy(number))
     };
     value.iter().all(is_in_a_name) && numbers.len() <= 2 && numbers.iter().all(is_a_size)
 }

@@ -32,7 +32,9 @@ impl Envelope {
         let [rest @ .., b"&&", b"pwd", b"-P", b">|", file] = &words[..] else { return None };
         let rest = rest.strip_suffix(&[b"<".as_slice(), b"/dev/null"]).unwrap_or(rest);
         let ([.., b"&&", b"eval", line] | [b"eval", line]) = rest else { return None };
-        Some(Self { line: line.to_vec(), folder_file: OsStr::from_bytes(file).into() })
+        // reach writes that file from outside the boundary.
+        file.ends_with(b"-cwd")
+            .then(|| Self { line: line.to_vec(), folder_file: OsStr::from_bytes(file).into() })
     }
 
     pub fn run(
@@ -135,7 +137,7 @@ mod tests {
         let line = |text: &str| {
             Envelope::open(text.as_bytes()).map(|it| String::from_utf8(it.line).unwrap())
         };
-        let tail = "&& pwd -P >| /tmp/c";
+        let tail = "&& pwd -P >| /tmp/c-cwd";
         assert_eq!(line(&format!("source s || true && eval ls < /dev/null {tail}")).unwrap(), "ls");
         assert_eq!(
             line(&format!(r#"a && eval 'b '"'"'c'"'"' {tail}' {tail}"#)).unwrap(),
@@ -145,7 +147,7 @@ mod tests {
             format!("a && eval b c {tail}"),
             format!("bwrap eval b {tail}"),
             format!("eval 'b {tail}"),
-            "eval b".into(),
+            "eval b && pwd -P >| .bashrc".into(),
         ] {
             assert_eq!(line(&text), None, "{text}");
         }

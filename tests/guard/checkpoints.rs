@@ -167,7 +167,7 @@ fn a_persons_git_status_and_gc_are_no_conflict() {
     let world = World::new();
     let before = world.state();
     world.run("git commit -qam all && git branch new && git branch -D experiment").succeeds();
-    world.read("touch README.md; git status; git reflog expire --expire=now --branches; git gc -q --prune=now; git status");
+    world.read("touch README.md; git status; git reflog expire --expire=now HEAD refs/heads/main; git gc -q --prune=now; git status");
     world.rewind().succeeds();
     world.assert_state(&before, "");
     world.read("git fsck --no-dangling");

@@ -134,7 +134,7 @@ fn needs_no_executable_file_and_finds_a_writable_place() {
     .into();
     assert_eq!(world.arm().to_str(), Some("/world/home/.reach-guard-test"));
     world.round_trip("rm -r notes");
-    world.read(&reach_guard::disarm("test"));
+    world.sh(&reach_guard::disarm("test")).succeeds();
     world.read("test ! -e ~/.reach-guard-test");
 
     world.mounts.extend(["--remount-ro", "/world"].map(String::from));
@@ -173,14 +173,14 @@ fn does_not_arm_through_a_planted_symlink() {
     let mut world = World::new();
     world.read("rm -r /world/tmp/*; ln -s ~/Documents /world/tmp/reach-guard-test");
     assert_eq!(world.arm().to_str(), Some("/tmp/reach-guard-test"));
-    world.read(&reach_guard::disarm("test"));
+    world.sh(&reach_guard::disarm("test")).succeeds();
     assert_eq!(world.read("ls /tmp; ls ~/Documents"), "thesis.txt\n");
 }
 
 #[test]
 fn nothing_runs_when_the_folder_is_gone_or_unwritable() {
     let mut world = World::new();
-    world.read(&reach_guard::disarm("test"));
+    world.sh(&reach_guard::disarm("test")).succeeds();
     let outcome = world.run("touch ran; rm .env");
     assert_eq!(outcome.report_line, [UNARMED, b"\n"].concat());
     assert_eq!(outcome.stdout + &outcome.stderr, "");
@@ -199,7 +199,7 @@ fn a_background_job_keeps_its_guard_after_the_end() {
     let (disarm, arm) = (reach_guard::disarm("test"), world.command(&reach_guard::arm("next")));
     let await_job = "for n in $(seq 300); do [ -e /tmp/done ] || sleep 0.02; done; sleep 0.1";
     let left = world.read(&format!(
-        "{line}\n{disarm}\ntouch /tmp/go; {await_job}; test ! -e .env && {arm} >&2 && ls /world/tmp"
+        "set +e; {line}\n{disarm}\ntouch /tmp/go; {await_job}; test ! -e .env && {arm} >&2 && ls /world/tmp"
     ));
     assert_eq!(left, "reach-guard-next\n");
     world.undo().succeeds();

@@ -232,7 +232,7 @@ fn a_restore_that_is_killed_at_any_step_loses_nothing() {
 fn a_full_disk_never_makes_a_rewind_take_the_wrong_turn() {
     let mut world = World::new();
     world.mounts.extend(["--size", "2097152", "--tmpfs", "/small"].map(String::from));
-    let fill = "cat /dev/zero > /small/filler 2>/dev/null";
+    let fill = "{ cat /dev/zero > /small/filler 2>/dev/null; } || :";
     let rewinds_onto_it = format!(
         "mkdir /small/p; cd /small/p; seq 9999 | tee a > b; reach exec touch good; reach exec rm a b; {fill}
          reach rewind && exit 9; ls; rm /small/filler; reach rewind >&2; ls; seq 9999 | cmp - a"

@@ -79,6 +79,8 @@ fn cases() -> Vec<(String, String)> {
         ("Aq8/xT4 in-a-query in-a-list run-together numbered-1 Camel-case", "# # # # # #"),
         (r"a-default semi-colon first-of-2 second-of-2 caf\u00e9-noir", "# # # # #"),
         ("?API_KEY=not-real!1234&x=1 [NEW_PASS=not-real-1234]", "?API_KEY=#&x=1 [NEW_PASS=#]"),
+        ("git://me:&lt;password&gt;@host", "git://me:&lt;password&gt;@host"),
+        ("f(private_key: ed25519.Ed25519PrivateKey)", "f(private_key: ed25519.Ed25519PrivateKey)"),
         ("PIN_PASS=4711 port 4711", "PIN_PASS=# port 4711"),
         ("POSTGRES_PASSWORD=postgres postgres", "POSTGRES_PASSWORD=# postgres"),
     ];

@@ -30,12 +30,13 @@ reach_is_written_to() {
 
 # Whether a process of the job still reads a pipe and writes to the job's output, as the `tee` of
 # `>(tee log)` does. With `alone`, only if nothing writes to that pipe any more, so that it will end.
+# With `new`, also one that may not have got round to opening its pipe.
 # shellcheck disable=SC3013
 reach_has_late_reader() {
   kill -0 "-$reach_group" || return
   [ -d /proc/self/fd ] || { [ "$1" != alone ]; return; }
   for reach_process in /proc/[0-9]*; do
-    [ -p "$reach_process/fd/0" ] && read -r reach_line <"$reach_process/stat" || continue
+    { [ "$1" = new ] || [ -p "$reach_process/fd/0" ]; } && read -r reach_line <"$reach_process/stat" || continue
     reach_line=${reach_line##*) ? } && reach_line=${reach_line#* }
     [ "${reach_line%% *}" = "$reach_group" ] || continue
     [ "$reach_process/fd/1" -ef /proc/self/fd/1 ] || [ "$reach_process/fd/2" -ef /proc/self/fd/4 ] || continue
@@ -69,7 +70,7 @@ reach_supervise() {
     exit); } 5>&1
   reach_status=$? reach_tries=0
   while [ $((reach_tries += 1)) -le 150 ]; do
-    if [ "$reach_tries" -le 5 ]; then reach_has_late_reader any; else reach_has_late_reader alone; fi || break
+    case $reach_tries in 1) reach_has_late_reader new ;; [2-5]) reach_has_late_reader any ;; *) reach_has_late_reader alone ;; esac || break
     sleep 0.02 >/dev/null
   done
   reach_trailer
