@@ -399,7 +399,12 @@ impl<'a> Parser<'a> {
         ];
         self.skip_blanks();
         let start = self.at;
-        self.at += self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        // bash also takes a variable for the descriptor, as in `{log}>file`.
+        let name = self.rest().strip_prefix(b"{").map_or(0, crate::name_length);
+        self.at += match name > 0 && self.rest().get(name + 1) == Some(&b'}') {
+            true => name + 2,
+            false => self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count(),
+        };
         let is_word = self.sees("<(") || self.sees(">(") || (self.at > start && self.sees("&"));
         let found = OPERATORS.into_iter().find(|(text, _)| !is_word && self.sees(text));
         let Some((text, mut operator)) = found else {

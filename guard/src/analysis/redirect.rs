@@ -83,7 +83,7 @@ impl<'a> Walker<'a, '_> {
     /// Returns false if the word cannot be copied, or nothing can stand before the redirection.
     fn check_a_copy(&mut self, redirect: &Redirect, status: Status) -> bool {
         let word = &self.source[redirect.target.span.clone()];
-        let names_a_descriptor = self.source[..redirect.start].ends_with(b"}");
+        let names_a_descriptor = self.source[redirect.start..].starts_with(b"{");
         let can_copy = runs_nothing(&redirect.target.parts) && !word.contains(&UNKNOWN);
         let Some(spare) = self.shared.spare_descriptor.filter(|_| can_copy && !names_a_descriptor)
         else {
