@@ -122,6 +122,7 @@ pub(crate) fn about_the_mirror(mirror: &Mirror) -> String {
 
 pub struct Unpatched<'a> {
     pub stock: &'static Stock,
+    pub program: Program,
     pub args: &'a [OsString],
     pub harness: fn(&'static Stock, &Program, Files) -> Verdict,
 }
@@ -129,8 +130,8 @@ pub struct Unpatched<'a> {
 impl Agent for Unpatched<'_> {
     type Program = Program;
 
-    fn find(&self, stage: &Stage) -> Result<Program> {
-        Program::require(self.stock, stage.layout, None)
+    fn find(&self, _: &Stage) -> Result<Program> {
+        Ok(self.program.clone())
     }
 
     fn verify(&self, program: &Program, stage: &Stage) -> Result<()> {

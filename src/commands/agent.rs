@@ -45,12 +45,12 @@ pub fn launch_stock(place: &Place, stock: &'static Stock, args: &[OsString]) -> 
     }
     stock.check_arguments(args)?;
     // Nor should a missing agent cost a login.
-    Program::require(stock, &place.layout, None)?;
+    let program = Program::require(stock, &place.layout, None)?;
     note(format!("on {}", place.describe()));
     launch(
         &place.as_a_target()?,
         stock.command,
-        &Unpatched { stock, args, harness: reach_harness::stock::verify },
+        &Unpatched { stock, program, args, harness: reach_harness::stock::verify },
     )
 }
 

@@ -100,13 +100,7 @@ fn cancel_needs_neither_a_group_from_the_launcher_nor_setsid() {
         server.launcher(false),
         setsid.display()
     );
-    let reach = user.wrap(&[WORKSPACE, "--via", &launcher]);
-    let job = Stubborn::new();
-    let shim = reach.spawn(&job.line);
-    job.starts();
-    signal(shim.id(), Signal::KILL);
-    finish(shim);
-    job.ends(&server);
+    a_killed_shim_ends_its_job(&server, &user, &launcher);
 }
 
 #[test]
@@ -121,13 +115,17 @@ fn nor_does_it_need_proc_where_sh_is_bash() {
         bash.display(),
         sh.display()
     );
-    let reach = user.wrap(&[WORKSPACE, "--via", &launcher]);
+    a_killed_shim_ends_its_job(&server, &user, &launcher);
+}
+
+fn a_killed_shim_ends_its_job(server: &Server, user: &reach_testkit::User, launcher: &str) {
+    let reach = user.wrap(&[WORKSPACE, "--via", launcher]);
     let job = Stubborn::new();
     let shim = reach.spawn(&job.line);
     job.starts();
     signal(shim.id(), Signal::KILL);
     finish(shim);
-    job.ends(&server);
+    job.ends(server);
 }
 
 /// A launcher here is ssh through the relay, so that it has a link to lose.
