@@ -2,6 +2,7 @@
 
 mod history;
 mod parse;
+mod values;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -16,9 +17,9 @@ use reach_transport::Transport;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Port, Reconnect, Variable};
 pub use history::{HistoryCommand, TrashCommand};
 pub use parse::{attempted_up, parse, try_parse};
+pub use values::{Port, Reconnect, Variable};
 
 /// Run Kimi Code, Claude Code or Codex on your machine, and its commands on another
 #[derive(Parser)]

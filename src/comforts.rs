@@ -5,9 +5,10 @@ use reach_base::Error;
 use reach_broker::ports::cautions;
 use reach_broker::session::Client;
 use reach_broker::{Executor, Machine};
-use reach_transport::{Details, Forward, Ignored};
+use reach_transport::{Facts, Forward, Ignored};
 
-use crate::config::{Settings, Variable};
+use crate::cli::Variable;
+use crate::config::Settings;
 use crate::output::note;
 
 /// The variables' values. `kept` are those that a session holds.
@@ -28,9 +29,9 @@ pub fn values(variables: &[Variable], kept: &[(String, String)]) -> Vec<(String,
 }
 
 /// The ssh settings that reach ignores, less those that the user has dealt with.
-pub fn ignored(details: &Details, settings: &Settings) -> Vec<Ignored> {
+pub fn ignored(facts: &Facts, settings: &Settings) -> Vec<Ignored> {
     let is_passed = |name: &String| settings.variables().iter().any(|it| it.name == *name);
-    let mut ignored = details.ignored.clone();
+    let mut ignored = facts.ignored.clone();
     for entry in ignored.iter_mut().filter(|entry| entry.setting == "SendEnv") {
         entry.values.retain(|name| !is_passed(name));
     }
@@ -47,11 +48,11 @@ pub fn describe(Ignored { setting, values, .. }: &Ignored) -> String {
 
 /// One line for each thing that is not as it would be with ssh.
 pub fn remark_on(machine: &dyn Machine, settings: &Settings) {
-    let details = machine.details();
-    for entry in ignored(&details, settings).iter().filter(|it| !settings.silences(&it.setting)) {
+    let facts = &machine.info().facts;
+    for entry in ignored(facts, settings).iter().filter(|it| !settings.silences(&it.setting)) {
         note(format!("{}; {}", describe(entry), entry.instead));
     }
-    for shortfall in details.shortfalls {
+    for shortfall in &facts.shortfalls {
         note(format!("{}; {}", shortfall.problem, shortfall.fix));
     }
     if machine.info().target.is_none() && settings.forwards_agent() {
@@ -89,7 +90,7 @@ pub fn announce(machine: &dyn Machine, opened: &[Forward]) {
 
 /// Those of the ssh config too.
 pub fn standing_ports(machine: &dyn Machine, settings: &Settings) -> Vec<Forward> {
-    [settings.forwards(), machine.details().forwards].concat()
+    [settings.forwards(), machine.info().facts.forwards.clone()].concat()
 }
 
 pub fn open_for_this_process(

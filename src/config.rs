@@ -1,7 +1,5 @@
 //! `$REACH_HOME/config.toml`, and how its settings combine with a session's and with flags.
 
-mod values;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,15 +9,14 @@ use bytesize::ByteSize;
 use reach_broker::Folder;
 use reach_broker::boundary::Confinement;
 use reach_broker::session::{self, Login};
-use reach_guard::Context;
+use reach_guard::Policy;
 use reach_launcher::Files;
 use reach_launcher::settings_file::{error_at, read_text};
 use reach_transport::{Address, Forward, Target, Transport};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use crate::cli::{Options, Secrets, Switch};
-pub use values::{Port, Reconnect, Variable};
+use crate::cli::{Options, Port, Reconnect, Secrets, Switch, Variable};
 
 const FORMAT_VERSION: u32 = 1;
 const EXAMPLES: &str = "settings go under [defaults] or [targets.\"web.example.com\"], and look like files = \"target\", \
@@ -159,12 +156,15 @@ impl Settings {
     }
 
     /// For a line that stands alone, on this machine.
-    pub fn context(&self, reach_home: &Path) -> Context {
-        Context {
+    /// Without the paths that only the machine can place.
+    pub fn policy(&self, reach_home: &Path, workspace: &Path, home: &Path) -> Policy {
+        Policy {
+            allow_force_push: self.allows_force_push(),
+            expiry_days: self.trash_expiry_days(),
             operator: reach_broker::history::operator(reach_home),
             leave_alone: self.leave_alone.clone(),
             budget_bytes: self.trash_budget.map(|size| size.as_u64()),
-            ..Context::default()
+            ..Policy::new(workspace, home)
         }
     }
 

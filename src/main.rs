@@ -8,6 +8,7 @@ mod config;
 mod debug_log;
 mod operator;
 mod output;
+mod past;
 mod place;
 
 use std::process::ExitCode;

@@ -11,20 +11,17 @@ use reach_broker::approval::{self, Approval};
 use reach_broker::log::{Entry, Log};
 use reach_broker::outages::{self, OutageWatch};
 use reach_broker::{control, explain, hinted};
-use reach_guard::Policy;
 use reach_history::{Detail, Extent, OnConflict, Restore, Subject};
 use reach_launcher::{Layout, Operator, Reply, RewindOffer};
 use reach_transport::lock;
 
 use crate::cli::{self, Cli, Command};
-use crate::commands::history::{Answer, Order, Past, summarise};
+use crate::past::{Answer, Order, Past, summarise};
 use crate::place::{Place, parse_target};
 
 pub struct AtTheKeyboard {
     layout: Layout,
     executor: Arc<Executor>,
-    /// What the guard would go by, even where it is off.
-    policy: Policy,
     /// The turns of the prompts that are still in each conversation.
     turns: Mutex<HashMap<String, Vec<String>>>,
     /// What it takes to accept each offer of a rewind.
@@ -34,11 +31,9 @@ pub struct AtTheKeyboard {
 
 impl AtTheKeyboard {
     pub fn new(place: &Place, executor: Arc<Executor>) -> Self {
-        let policy = place.policy(&executor.info().facts);
         Self {
             layout: place.layout.clone(),
             executor,
-            policy,
             turns: Mutex::default(),
             offers: Mutex::default(),
             outages: Mutex::default(),
@@ -55,7 +50,7 @@ impl AtTheKeyboard {
 
     fn past(&self) -> Result<Past<'_>> {
         self.require_a_link()?;
-        Past::new(&self.layout, &self.executor, self.policy.clone())
+        Past::new(&self.layout, &self.executor)
     }
 
     /// What is on the screen may be copied into a prompt.

@@ -8,9 +8,11 @@ use anyhow::Result;
 use reach_base::paths::absolute_path;
 use reach_base::{Error, env};
 use reach_broker::approval::locate_paths;
+use reach_broker::boundary::Confinement;
 use reach_broker::log::Log;
-use reach_broker::{Arming, Connection, Executor, LaunchState, Machine, ThisMachine, agent_mark};
-use reach_guard::{Context, Policy};
+use reach_broker::masking::Masking;
+use reach_broker::{Arming, Connection, Executor, Machine, Setup, ThisMachine, agent_mark};
+use reach_guard::Policy;
 use reach_launcher::{Files, Layout};
 use reach_transport::{Address, ConnectError, ConnectErrorKind, Facts, Job, Target, Transport};
 
@@ -178,15 +180,6 @@ impl Place {
         shell_text(&[vec!["reach".to_owned()], words].concat())
     }
 
-    pub fn context(&self, stay: Stay) -> Context {
-        Context {
-            operator_command: self.operator_command(),
-            can_allow: stay.lasts(),
-            is_briefed: stay == Stay::Launch,
-            ..self.settings.context(&self.layout.reach_home)
-        }
-    }
-
     /// Also gives the workspace, which a command may have removed, and an undo can bring back.
     pub fn open_even_if_removed(&self) -> Result<(Open, PathBuf)> {
         let error = match self.open(Stay::OneCommand) {
@@ -213,8 +206,7 @@ impl Place {
             session: None,
             ..self.clone()
         };
-        let open = root.open(Stay::OneCommand)?;
-        *open.executor.state() = LaunchState::new(self.context(Stay::OneCommand));
+        let open = self.set_up(root.connect(Stay::OneCommand)?, Stay::OneCommand)?;
         let home = &open.executor.info().facts.home;
         let path = absolute_path(&path, home, home);
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { return Err(error) };
@@ -248,44 +240,52 @@ impl Place {
 
     /// Logs in, which may prompt.
     pub fn open(&self, stay: Stay) -> Result<Open> {
-        let (machine, mut kept_variables) = self.connect(stay)?;
-        let policy = self.settings.guard_is_on().then(|| self.checked_policy(&*machine, stay));
-        let mut executor = Executor::new(machine, policy.transpose()?);
-        *executor.state() = LaunchState::new(self.context(stay));
-        executor.log = Some(Log::new(&self.layout.reach_home));
-        executor.tells_news = stay.lasts();
-        executor.login_hint = self.login_hint(stay);
-        executor.confine(self.settings.confinement());
+        let open = self.set_up(self.connect(stay)?, stay)?;
+        let executor = &open.executor;
         if stay == Stay::OneCommand {
-            return Ok(Open { executor: Arc::new(executor) });
+            return Ok(open);
         }
-        // A session that merely shares its login has no say, and a flag means this shell's value.
-        let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
-        kept_variables.retain(|(name, _)| !self.is_explicit && !is_flag(name));
-        executor.env = comforts::values(self.settings.variables(), &kept_variables);
-        let protected =
-            if stay == Stay::Shell { Ok(()) } else { self.protect(&mut executor, stay) };
-        let open = Open { executor: Arc::new(executor) };
-        protected?;
-        open.executor.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
-        open.executor.take_boundary_remarks().into_iter().for_each(note);
-        comforts::remark_on(open.executor.machine(), &self.settings);
-        comforts::open_for_this_process(&open.executor, &self.flags.forwards(), &self.settings)?;
+        // One command that only reads needs no boundary, unless that is to have no exceptions.
+        let is_needed_now = |it: Confinement| stay.lasts() || !it.has_exceptions();
+        if stay != Stay::Shell && executor.confinement().is_some_and(is_needed_now) {
+            executor.require_boundary()?;
+        }
+        executor.masking().iter().flat_map(|masking| masking.take_gaps()).for_each(note);
+        executor.take_boundary_remarks().into_iter().for_each(note);
+        comforts::remark_on(executor.machine(), &self.settings);
+        comforts::open_for_this_process(executor, &self.flags.forwards(), &self.settings)?;
         Ok(open)
     }
 
-    fn protect(&self, executor: &mut Executor, stay: Stay) -> Result<()> {
-        if stay == Stay::Exec && self.session.is_some() {
-            executor.remembers_surveys_in = Some(self.layout.reach_home.join("surveys"));
-        }
-        // One command that only reads needs no boundary, unless that is to have no exceptions.
-        if executor.confinement().is_some_and(|it| stay.lasts() || !it.has_exceptions()) {
-            executor.require_boundary()?;
-        }
-        if self.settings.masks_secrets() {
-            executor.mask_secrets(&self.layout.reach_home, self.settings.shown_secrets())?;
-        }
-        Ok(())
+    fn set_up(&self, (machine, kept): (Arc<dyn Machine>, Variables), stay: Stay) -> Result<Open> {
+        let reach_home = &self.layout.reach_home;
+        let policy = self.checked_policy(&*machine, stay)?;
+        let env = if stay == Stay::OneCommand { Vec::new() } else { self.variables(kept) };
+        let masks =
+            self.settings.masks_secrets() && !matches!(stay, Stay::OneCommand | Stay::Shell);
+        let mask =
+            || Masking::set_up(machine.clone(), reach_home, &env, self.settings.shown_secrets());
+        let setup = Setup {
+            policy,
+            is_guarded: self.settings.guard_is_on(),
+            confinement: self.settings.confinement(),
+            masking: masks.then(mask).transpose()?,
+            env,
+            log: Some(Log::new(reach_home)),
+            remembers_surveys_in: (stay == Stay::Exec && self.session.is_some())
+                .then(|| reach_home.join("surveys")),
+            login_hint: self.login_hint(stay),
+            tells_news: stay.lasts(),
+        };
+        Ok(Open { executor: Arc::new(Executor::new(machine, setup)) })
+    }
+
+    /// `kept` are those that a session holds.
+    fn variables(&self, mut kept: Variables) -> Variables {
+        // A session that merely shares its login has no say, and a flag means this shell's value.
+        let is_flag = |name: &String| self.flags.variables().iter().any(|it| it.name == *name);
+        kept.retain(|(name, _)| !self.is_explicit && !is_flag(name));
+        comforts::values(self.settings.variables(), &kept)
     }
 
     /// Where a model reads, secrets are masked unless the user has said otherwise.
@@ -334,7 +334,10 @@ impl Place {
     }
 
     fn checked_policy(&self, machine: &dyn Machine, stay: Stay) -> Result<Policy> {
-        let mut policy = self.policy(&machine.info().facts);
+        let mut policy = self.policy(&machine.info().facts, stay);
+        if !self.settings.guard_is_on() {
+            return Ok(policy);
+        }
         // One command is not worth a round trip for paths that were there the last time.
         if stay.lasts() || !self.flags.allow_paths().is_empty() {
             let (paths, warnings) = locate_paths(machine, self.settings.allow_paths());
@@ -358,14 +361,14 @@ impl Place {
         format!("logging in again needs the operator: {remedy}")
     }
 
-    pub fn policy(&self, facts: &Facts) -> Policy {
+    pub fn policy(&self, Facts { workspace, home, tmpdir, .. }: &Facts, stay: Stay) -> Policy {
         Policy {
-            workspace: facts.workspace.clone(),
-            home: facts.home.clone(),
-            tmpdir: facts.tmpdir.clone(),
-            allow_paths: absolute_paths(self.settings.allow_paths(), &facts.home, &facts.workspace),
-            allow_force_push: self.settings.allows_force_push(),
-            expiry_days: self.settings.trash_expiry_days(),
+            tmpdir: tmpdir.clone(),
+            allow_paths: absolute_paths(self.settings.allow_paths(), home, workspace),
+            operator_command: self.operator_command(),
+            can_allow: stay.lasts(),
+            is_briefed: stay == Stay::Launch,
+            ..self.settings.policy(&self.layout.reach_home, workspace, home)
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Paths that need not exist on this machine.
+//! Paths. Most need not exist on this machine.
 
 use std::path::{Path, PathBuf};
 
@@ -10,4 +10,9 @@ pub fn absolute_path(path: &Path, home: &Path, workspace: &Path) -> PathBuf {
 /// Resolves `..` by name, as `cd` does.
 pub fn normalize(path: &Path) -> PathBuf {
     path_clean::clean(path)
+}
+
+/// What is in a folder. One that cannot be read counts as empty.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

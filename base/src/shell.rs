@@ -2,18 +2,11 @@
 
 use std::ffi::OsStr;
 
+use bstr::ByteSlice;
+
 /// Quotes any bytes but NUL as one word.
 pub fn quote(word: &[u8]) -> Vec<u8> {
-    let mut quoted = Vec::with_capacity(word.len() + 2);
-    quoted.push(b'\'');
-    for &byte in word {
-        match byte {
-            b'\'' => quoted.extend_from_slice(br"'\''"),
-            _ => quoted.push(byte),
-        }
-    }
-    quoted.push(b'\'');
-    quoted
+    [b"'", &word.replace("'", r"'\''")[..], b"'"].concat()
 }
 
 /// Quotes a word only if it needs that.

@@ -119,7 +119,7 @@ fn allow(
 ) -> Vec<String> {
     let (mut paths, warnings) = locate_paths(executor.machine(), typed);
     answer.warnings = warnings;
-    if executor.policy().is_none() {
+    if !executor.is_guarded() {
         answer.warnings.push(
             "the guard is off there, so everything is allowed and nothing is kept".to_owned(),
         );
@@ -168,7 +168,8 @@ fn list(executor: &Executor) -> Answer {
     let state = executor.state();
     let mut lines = shown(&Vec::from_iter(state.allowed_paths().iter().cloned()));
     lines.extend(state.allows_force_push().then(|| FORCE_PUSH.to_owned()));
-    if let Some(policy) = executor.policy() {
+    if executor.is_guarded() {
+        let policy = &executor.setup().policy;
         let from_the_start = shown(&policy.allow_paths)
             .into_iter()
             .chain(policy.allow_force_push.then(|| FORCE_PUSH.to_owned()));

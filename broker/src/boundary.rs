@@ -8,6 +8,7 @@ mod confiner;
 pub(crate) mod denial;
 pub mod here;
 mod memory;
+mod narrowing;
 mod sandbox;
 mod survey;
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use reach_transport::{Forward, Loan, Outage};
+use reach_transport::{Address, Forward, Loan, Outage, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +66,7 @@ impl Listener {
         let server = Server::start(move |client| drop(serve(&served, client)))?;
         let running = Running {
             info: executor.info().clone(),
-            operator_command: executor.operator_command(),
+            operator_command: executor.operator_command().to_owned(),
             socket: server.path().to_owned(),
         };
         let record = folder(reach_home).join(format!("{}.json", reach_transport::random_token()));
@@ -156,5 +156,18 @@ impl Running {
         socket.set_read_timeout(Some(limit))?;
         wire::send(&socket, request, fds)?;
         Ok(wire::receive(&socket)?.0)
+    }
+}
+
+impl Running {
+    /// A target without a path stands for all of its machine. No target stands for the folder `here`.
+    pub fn is_at(&self, target: Option<&Target>, here: &Path) -> bool {
+        match target {
+            Some(target) => self.info.is_at(target),
+            None => {
+                let this_machine = Target { address: Address::Local, path: None };
+                self.info.is_at(&this_machine) && here.starts_with(&self.info.facts.workspace)
+            }
+        }
     }
 }

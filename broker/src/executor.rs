@@ -6,7 +6,6 @@ mod line;
 mod protections;
 mod secrets;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -15,7 +14,7 @@ use std::time::Instant;
 
 use reach_base::env::REACH_CONVERSATION;
 use reach_base::{Error, ErrorKind, shell};
-use reach_guard::{Context, Policy, Refusal, Report};
+use reach_guard::{Policy, Refusal, Report};
 use reach_history::History;
 use reach_transport::{Cancel, ConnectErrorKind, Finished, Job, RunError, Runner, Streams, lock};
 use tracing::{debug, debug_span};
@@ -55,22 +54,17 @@ impl From<Refusal> for Outcome {
     }
 }
 
-/// One launch's settings, bound to its machine.
-pub struct Executor {
-    machine: Arc<dyn Machine>,
-    /// `None` when the guard is off.
-    policy: Option<Policy>,
-    guard_folder: Mutex<Option<PathBuf>>,
-    state: Mutex<LaunchState>,
-    gaps: OnceLock<Vec<String>>,
-    activity: AtomicU64,
-    ports: Ports,
-    /// The words that give a command the login's functions.
-    functions: Vec<OsString>,
-    confinement: Option<Confinement>,
-    drawn: Mutex<Drawn>,
-    masking: Option<Masking>,
-    tidying: Mutex<Option<JoinHandle<()>>>,
+/// What a launch has settled before its first command. The default protects and records nothing.
+#[derive(Default)]
+pub struct Setup {
+    /// The history goes by it even where the guard is off.
+    pub policy: Policy,
+    pub is_guarded: bool,
+    /// The boundary is drawn when it is first needed.
+    pub confinement: Option<Confinement>,
+    pub masking: Option<Masking>,
+    /// Variables for every command.
+    pub env: Vec<(String, String)>,
     pub log: Option<Log>,
     /// For a session, whose commands are each a process of their own.
     pub remembers_surveys_in: Option<PathBuf>,
@@ -78,34 +72,38 @@ pub struct Executor {
     pub login_hint: String,
     /// Whether a model reads the commands' results, and so should find reach's news in them.
     pub tells_news: bool,
-    /// Variables for every command.
-    pub env: Vec<(String, String)>,
+}
+
+/// One launch's settings, bound to its machine.
+pub struct Executor {
+    machine: Arc<dyn Machine>,
+    setup: Setup,
+    guard_folder: Mutex<Option<PathBuf>>,
+    state: Mutex<LaunchState>,
+    gaps: OnceLock<Vec<String>>,
+    activity: AtomicU64,
+    ports: Ports,
+    drawn: Mutex<Drawn>,
+    tidying: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Executor {
-    pub fn new(machine: Arc<dyn Machine>, policy: Option<Policy>) -> Self {
-        let guard_folder = Mutex::new(machine.info().guard_folder.clone());
-        let (activity, login_hint) = (AtomicU64::new(0), String::new());
-        let state = Mutex::new(LaunchState::new(Context::default()));
+    pub fn new(machine: Arc<dyn Machine>, setup: Setup) -> Self {
         Self {
+            guard_folder: Mutex::new(machine.info().guard_folder.clone()),
+            state: Mutex::new(LaunchState::new(setup.policy.clone())),
+            gaps: OnceLock::new(),
+            activity: AtomicU64::new(0),
             ports: Ports::new(machine.clone(), Arc::default()),
-            functions: giving_functions(machine.details().functions),
-            confinement: None,
             drawn: Mutex::default(),
-            remembers_surveys_in: None,
-            masking: None,
             tidying: Mutex::default(),
             machine,
-            policy,
-            guard_folder,
-            state,
-            gaps: OnceLock::new(),
-            activity,
-            log: None,
-            login_hint,
-            tells_news: false,
-            env: Vec::new(),
+            setup,
         }
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
     }
 
     pub fn state(&self) -> MutexGuard<'_, LaunchState> {
@@ -116,13 +114,13 @@ impl Executor {
         &self.ports
     }
 
-    pub fn operator_command(&self) -> String {
-        self.context().operator_command
+    pub fn operator_command(&self) -> &str {
+        &self.setup.policy.operator_command
     }
 
-    /// What a line that starts now belongs to.
-    pub fn context(&self) -> Context {
-        self.state().context()
+    /// For a line that starts now.
+    pub fn policy(&self) -> Policy {
+        self.state().policy()
     }
 
     pub fn machine(&self) -> &dyn Machine {
@@ -137,8 +135,8 @@ impl Executor {
         self.machine.info()
     }
 
-    pub fn policy(&self) -> Option<&Policy> {
-        self.policy.as_ref()
+    pub fn is_guarded(&self) -> bool {
+        self.setup.is_guarded
     }
 
     /// Changes whenever a command starts or ends, which outdates whatever is known about files.
@@ -165,7 +163,7 @@ impl Executor {
         let _span = debug_span!("command", number).entered();
         let mut outcome = match &line.argv {
             Ok(argv) => {
-                let env = [job.env, self.env.clone()].concat();
+                let env = [job.env, self.setup.env.clone()].concat();
                 let job = Job { argv: argv.clone(), env, ..job };
                 self.without_spreading(&line, &job.cwd, || {
                     self.gate(runner, &line, &job, streams, cancel)
@@ -184,7 +182,7 @@ impl Executor {
             outcome.status,
             outcome.report.as_ref(),
         );
-        if self.tells_news {
+        if self.setup.tells_news {
             outcome.message += &self.state().take_news(conversation);
         }
         let gaps = self.masking().map(Masking::take_gaps).unwrap_or_default();
@@ -230,7 +228,7 @@ impl Executor {
                 "check what it did before you run it again; the next command reconnects"
             }
             RunError::NotStarted(cause) if matches!(cause.kind, Login | HostKeyUnknown) => {
-                &self.login_hint
+                &self.setup.login_hint
             }
             RunError::NotStarted(cause) => &cause.hint,
         };
@@ -239,7 +237,7 @@ impl Executor {
     }
 
     pub fn record(&self, entry: Entry, started: Instant, status: u8, report: Option<&Report>) {
-        if let Some(log) = &self.log {
+        if let Some(log) = &self.setup.log {
             log.append(&entry.finish(self.info().label(), started, status, report));
         }
         if report.is_some_and(|report| report.is_tidying_due) {
@@ -250,12 +248,10 @@ impl Executor {
     /// No command waits for it. If it fails, the next line asks for it again.
     fn start_tidying(&self) {
         let mut tidying = lock(&self.tidying);
-        let Some(policy) =
-            self.policy.as_ref().filter(|_| tidying.as_ref().is_none_or(JoinHandle::is_finished))
-        else {
+        if tidying.as_ref().is_some_and(|it| !it.is_finished()) {
             return;
-        };
-        let (machine, settings) = (self.machine.clone(), self.context().history_settings(policy));
+        }
+        let (machine, settings) = (self.machine.clone(), self.policy().history_settings());
         *tidying = Some(std::thread::spawn(move || {
             let tidied = History { target: &OnMachine(&*machine), settings: &settings }.tidy();
             debug!(worked = tidied.is_ok(), "tidied the store");
@@ -274,13 +270,6 @@ impl Executor {
         }
         self.machine.close();
     }
-}
-
-fn giving_functions(mut functions: Vec<OsString>) -> Vec<OsString> {
-    if !functions.is_empty() {
-        functions.insert(0, "env".into());
-    }
-    functions
 }
 
 #[cfg(test)]

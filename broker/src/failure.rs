@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use reach_base::{Error, ErrorKind};
-use reach_transport::{ConnectError, RunError, TargetError};
+use reach_transport::{ConnectError, ConnectErrorKind, RunError, TargetError};
 
 /// An error with its advice on a line of its own.
 pub fn hinted(problem: impl Display, hint: impl Display) -> anyhow::Error {
@@ -32,6 +32,14 @@ pub fn explain(chain: &anyhow::Error) -> Error {
         }
     }
     Error { kind, source: words.join(": ").into(), hints }
+}
+
+pub(crate) fn as_connect_error(error: anyhow::Error) -> ConnectError {
+    error.downcast().unwrap_or_else(|error| {
+        let Error { source, mut hints, .. } = explain(&error);
+        let hint = hints.pop().unwrap_or_else(|| "`reach doctor` checks the set-up".to_owned());
+        ConnectError { kind: ConnectErrorKind::Other, message: source.to_string(), hint }
+    })
 }
 
 #[cfg(test)]

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use reach_guard::{Context, Policy};
+use reach_guard::Policy;
 use reach_history::new_id;
 
 #[derive(Clone, Debug)]
 pub struct LaunchState {
-    /// As the guard gets it, apart from the allowed paths.
-    context: Context,
+    /// Without what the operator has allowed since the launch.
+    policy: Policy,
     allowed_paths: BTreeSet<PathBuf>,
     allows_force_push: bool,
     /// For whichever conversation comes next.
@@ -27,11 +27,11 @@ struct Conversation {
 }
 
 impl LaunchState {
-    pub fn new(mut context: Context) -> Self {
-        context.launch = Some(new_id());
-        context.turn = Some(new_id());
+    pub fn new(mut policy: Policy) -> Self {
+        policy.launch = Some(new_id());
+        policy.turn = Some(new_id());
         Self {
-            context,
+            policy,
             allowed_paths: BTreeSet::new(),
             allows_force_push: false,
             news: Vec::new(),
@@ -40,26 +40,23 @@ impl LaunchState {
         }
     }
 
-    pub fn context(&self) -> Context {
-        let mut context = self.context.clone();
-        context.granted = self.allowed_paths.iter().cloned().collect();
-        context
-    }
-
-    /// The guard's settings for a line that starts now.
-    pub fn apply(&self, policy: &Policy) -> (Policy, Context) {
-        let allow_force_push = policy.allow_force_push || self.allows_force_push;
-        (Policy { allow_force_push, ..policy.clone() }, self.context())
+    /// For a line that starts now.
+    pub fn policy(&self) -> Policy {
+        Policy {
+            granted: self.allowed_paths.iter().cloned().collect(),
+            allow_force_push: self.policy.allow_force_push || self.allows_force_push,
+            ..self.policy.clone()
+        }
     }
 
     pub(crate) fn use_sheltered_script(&mut self, script: Option<PathBuf>) {
-        self.context.sheltered_script = script;
+        self.policy.sheltered_script = script;
     }
 
     /// The newest turn of `conversation`, or of the launch if that is not known.
     pub fn turn(&self, conversation: Option<&str>) -> String {
         let own = conversation.and_then(|name| self.conversations.get(name)?.turns.last());
-        own.or(self.context.turn.as_ref()).cloned().unwrap_or_default()
+        own.or(self.policy.turn.as_ref()).cloned().unwrap_or_default()
     }
 
     pub fn expect_from_the_operator(&mut self, line: &str) {
@@ -75,7 +72,7 @@ impl LaunchState {
 
     pub fn begin_turn(&mut self, conversation: &str) -> String {
         self.operators_line = None;
-        let turn = self.context.turn.insert(new_id()).clone();
+        let turn = self.policy.turn.insert(new_id()).clone();
         self.conversations.entry(conversation.to_owned()).or_default().turns.push(turn.clone());
         turn
     }

@@ -19,6 +19,7 @@ pub mod local;
 pub mod log;
 mod machine;
 pub mod masking;
+mod mcp;
 pub mod outages;
 pub mod ports;
 mod server;
@@ -29,7 +30,7 @@ mod terminal;
 mod usage;
 pub mod wire;
 
-pub use executor::{Command, Executor, Outcome};
+pub use executor::{Command, Executor, Outcome, Setup};
 pub use failure::{explain, hinted};
 pub use folder::Folder;
 pub use launch_state::LaunchState;

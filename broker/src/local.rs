@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
+use bstr::ByteSlice;
 use command_fds::{CommandFdExt, FdMapping};
 use reach_base::env::TMPDIR;
 use reach_transport::{Cancel, Facts, Finished, Job, Route, RunError, Runner, Streams, lock};
@@ -155,7 +156,7 @@ fn run(
         // Non-blocking, so this ends with what is there.
         let _ = reports.take(4096).read_to_end(&mut report);
     }
-    report.truncate(report.iter().position(|&byte| byte == b'\n').unwrap_or(report.len()));
+    report.truncate(report.find_byte(b'\n').unwrap_or(report.len()));
     Finished { status, report }
 }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use reach_base::text::last_line;
 use reach_transport::{
-    Address, Cancel, ConnectError, ConnectErrorKind, Details, Facts, Finished, Forward, Job, Loan,
-    Options, Outage, Remote, Route, RunError, Runner, Streams, Target,
+    Address, Cancel, ConnectError, ConnectErrorKind, Facts, Finished, Forward, Job, Loan, Options,
+    Outage, Remote, Route, RunError, Runner, Streams, Target,
 };
 use serde::{Deserialize, Serialize};
 
@@ -64,10 +64,6 @@ pub trait Machine: Runner {
 
     /// Tidies up and hangs up, even while other threads still hold this machine.
     fn close(&self) {}
-
-    fn details(&self) -> Details {
-        Details::default()
-    }
 
     fn is_connected(&self) -> bool {
         true
@@ -136,7 +132,7 @@ impl Connection {
             Arming::AtLogin => arm(&remote, &guard_name).ok().and_then(Result::ok),
             Arming::WhenNeeded => None,
         };
-        let (facts, route) = (remote.facts().clone(), remote.route().clone());
+        let (facts, route) = (remote.facts(), remote.route().clone());
         Ok(Self {
             remote,
             info: Info { target: Some(target.clone()), facts, route, guard_name, guard_folder },
@@ -174,10 +170,6 @@ impl Machine for Connection {
 
     fn close(&self) {
         self.remote.close();
-    }
-
-    fn details(&self) -> Details {
-        self.remote.details()
     }
 
     fn is_connected(&self) -> bool {

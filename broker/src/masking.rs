@@ -1,7 +1,6 @@
 //! Masking on one machine: finds out what its secrets are, and keeps them from the model.
 
 mod lookout;
-mod server;
 pub(crate) mod spread;
 
 use std::ffi::OsStr;
@@ -45,18 +44,16 @@ fn key(reach_home: &Path) -> Result<String> {
 }
 
 impl Masking {
-    /// `given` are the variables of `--env`, and `scratch` is a private folder on the machine. Fails
-    /// unless the machine's secrets could be looked up.
-    pub(crate) fn set_up(
+    /// `given` are the variables of `--env`. Fails unless the machine's secrets could be looked up.
+    pub fn set_up(
         machine: Arc<dyn Machine>,
         reach_home: &Path,
         given: &[(String, String)],
         exempt: &[String],
-        scratch: Option<&Path>,
     ) -> Result<Self> {
         let vault = Vault::new(key(reach_home)?.as_bytes());
         vault.exempt(exempt);
-        let lookout = Lookout::start(machine, vault, scratch)?;
+        let lookout = Lookout::start(machine, vault)?;
         let variable =
             |(name, value): &(_, _)| Variable::parse(format!("{name}={value}").as_bytes());
         lookout.vault_so_far().learn(&Vec::from_iter(given.iter().filter_map(variable)));

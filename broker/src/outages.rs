@@ -26,7 +26,7 @@ impl OutageWatch {
                 let cause = now.cause.map(|cause| cause.message).unwrap_or_default();
                 Some(format!(
                     "reconnecting to {host} has to wait: {cause}\nhint: {}",
-                    executor.login_hint
+                    executor.setup().login_hint
                 ))
             }
             (None, Some(_)) => {

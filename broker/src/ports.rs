@@ -9,7 +9,7 @@ use reach_base::{Error, ErrorKind};
 use reach_transport::{Address, Forward, lock};
 
 use crate::usage::Usage;
-use crate::{Executor, Info, Machine};
+use crate::{Info, Machine};
 
 /// A port stays open for as long as the process lives, across any number of links.
 pub struct Ports {
@@ -27,6 +27,22 @@ impl Ports {
     /// Those of the session too, if the machine is one.
     pub fn list(&self) -> Vec<Forward> {
         [self.machine.ports(), lock(&self.open).clone()].concat()
+    }
+
+    /// Tells a model how the user can open a server that it starts on the target.
+    pub fn briefing(&self, operator_command: &str) -> String {
+        if check_back_end(self.machine.info()).is_err() {
+            return "reach cannot bring this target's ports to the user's machine, so a server that you \
+                start is reachable only as the target's own network allows.\n"
+            .to_owned();
+        }
+        let open = self.list().into_iter().map(|it| format!("On the user's machine, {it}.\n"));
+        format!(
+            "To let the user open a server that you start, bind it to localhost, and ask them to run \
+         `{operator_command} forward PORT` in a terminal. It is then at \
+         http://localhost:PORT for them.\n{}",
+            open.collect::<String>()
+        )
     }
 
     /// Does nothing for a port that leads there already.
@@ -48,24 +64,6 @@ impl Ports {
 /// What a model hears of a port that was opened while it runs.
 pub fn news(forward: &Forward) -> String {
     format!("On the user's machine, {forward} from now on.")
-}
-
-/// Tells a model how the user can open a server that it starts on the target.
-pub fn briefing(executor: &Executor) -> String {
-    if check_back_end(executor.info()).is_err() {
-        return "reach cannot bring this target's ports to the user's machine, so a server that you \
-                start is reachable only as the target's own network allows.\n"
-            .to_owned();
-    }
-    let open =
-        executor.ports().list().into_iter().map(|it| format!("On the user's machine, {it}.\n"));
-    format!(
-        "To let the user open a server that you start, bind it to localhost, and ask them to run \
-         `{} forward PORT` in a terminal. It is then at \
-         http://localhost:PORT for them.\n{}",
-        executor.operator_command(),
-        open.collect::<String>()
-    )
 }
 
 /// What else the operator should know about the ports that were just opened.

@@ -5,12 +5,14 @@
 
 mod client;
 mod failure;
+mod files;
 mod keeper;
 mod named;
 mod sharing;
 
 pub use client::{Client, Revive, greet};
 pub use failure::{Failure, clear_remains};
+pub use files::DEFAULT_NAME;
 pub use keeper::keep;
-pub use named::{DEFAULT_NAME, Keeper, Login, Prompting, Record, Session, Settings, chosen_name};
+pub use named::{Keeper, Login, Prompting, Record, Session, Settings, chosen_name};
 pub use sharing::{Greeting, serve};

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{FileError, Result};
-use crate::protocol::{Entry, Kind, Stat};
-use crate::records::Record;
+use crate::records::{Entry, Kind, Record, Stat};
 
 /// A survey brings this much of a file along, which for source code is nearly always all of it.
 pub(crate) const HEAD_BYTES: usize = 1 << 20;

@@ -1,4 +1,4 @@
-//! A target's files, masked, guarded and recorded as they are for Kimi's tools.
+//! A target's files, masked, guarded and recorded.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,9 +10,10 @@ use reach_transport::Cancel;
 use crate::cache::Cache;
 use crate::error::{FileError, Result};
 use crate::masked::{mask_whole_file, restore_for_file};
-use crate::protocol::{Entry, Stat, Tool, WriteMode};
+use crate::private::Private;
+use crate::records::{Entry, Stat};
 use crate::service::Service;
-use crate::{Border, Settings};
+use crate::write::WriteMode;
 
 /// The media type, if these bytes are a picture. Masking would damage that.
 pub fn picture_type(bytes: &[u8]) -> Option<&'static str> {
@@ -31,13 +32,10 @@ impl FileSystem {
     /// `private` are folders of this machine, which a target on the same disk must not show.
     pub fn new(
         executor: Arc<Executor>,
-        reach_home: &Path,
         private: Vec<PathBuf>,
         skill_copies: Option<PathBuf>,
     ) -> Self {
-        let border = Border { kimi_home: reach_home.to_owned(), kimi_reads: Vec::new(), private };
-        let settings = Settings { skill_copies, ..Settings::default() };
-        Self(Arc::new(Service::new(executor, border, settings)))
+        Self(Arc::new(Service::new(executor, Private(private), skill_copies)))
     }
 
     /// Forgets what is known of the files, as for a new tool call.
@@ -63,7 +61,7 @@ impl FileSystem {
         let text = path.to_str().filter(|text| !text.contains('\0') && text.len() < 4096);
         let text = text.ok_or_else(|| FileError::new("EINVAL", "this cannot be a path"))?;
         let path = self.0.facts().workspace.join(self.0.restored(text, str::to_owned)?);
-        self.0.border.check_public(&reach_base::paths::normalize(&path))?;
+        self.0.private.check(&reach_base::paths::normalize(&path))?;
         let path = path.to_string_lossy().into_owned();
         self.0.copy_skills_named_in(&path).map(|()| path)
     }
@@ -133,9 +131,7 @@ impl FileSystem {
     pub fn search(&self, options: &[String], path: &Path, cancel: &Cancel) -> Result<Vec<u8>> {
         let (path, workspace) = (self.locate(path)?, self.0.facts().workspace.to_string_lossy());
         self.0.executor.masking().inspect(|masking| masking.look_before_reading(path.as_ref()));
-        let tool = Tool { name: "Grep".to_owned(), subject: path.clone() };
-        let output =
-            self.0.ripgrep(&[options, &[path]].concat(), &workspace, Some(&tool), cancel)?;
+        let output = self.0.ripgrep(&[options, &[path]].concat(), &workspace, cancel)?;
         match output.status > 1 && output.stdout.is_empty() {
             true => Err(FileError::new("EINVAL", self.0.executor.masked(output.stderr.trim_end()))),
             false => Ok(self.0.masked(output.stdout)),

@@ -1,4 +1,4 @@
-//! With masking, Kimi sees each file as if it held placeholders.
+//! With masking, the model sees each file as if it held placeholders.
 
 use std::path::Path;
 
@@ -9,8 +9,7 @@ use serde_json::json;
 
 use crate::cache::HEAD_BYTES;
 use crate::error::{FileError, Result};
-use crate::protocol::Reply;
-use crate::service::Service;
+use crate::service::{Reply, Service};
 use crate::state::Reading;
 
 const LATER_CHUNKS: u64 = 8 << 20;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use reach_transport::{Facts, Job, after_each};
 
-use crate::protocol::{Kind, Stat};
+use serde::Serialize;
 
 const COMMON: &str = include_str!("remote/common.sh");
 pub(crate) const SURVEY: &str = include_str!("remote/survey.sh");
@@ -90,6 +90,31 @@ impl<'a> Record<'a> {
         };
         Some(Stat { kind, size, ino, mtime_ms: (seconds + fraction.unwrap_or(0.0)) * 1000.0 })
     }
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kind {
+    pub is_file: bool,
+    pub is_directory: bool,
+    pub is_symbolic_link: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stat {
+    #[serde(flatten)]
+    pub kind: Kind,
+    pub size: u64,
+    pub mtime_ms: f64,
+    pub ino: u64,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Entry {
+    pub name: String,
+    #[serde(flatten)]
+    pub kind: Kind,
 }
 
 #[cfg(test)]

@@ -15,12 +15,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use reach_transport::{Cancel, lock};
+use reach_transport::{Cancel, Captured, lock};
 
-use crate::border::Side;
 use crate::cache::Cache;
 use crate::error::{FileError, Result};
-use crate::protocol::{Output, Tool};
 use crate::query::{Mode, NOT_THE_TRASH, Query};
 use crate::records::{SEARCH, Script};
 use crate::service::Service;
@@ -40,43 +38,56 @@ fn is_usable(tree: &PendingTree, begun: Instant) -> bool {
     tree.get().is_none_or(|listed| listed.is_ok() && begun.elapsed() < LISTING_LIFE)
 }
 
+/// What a program wrote, and its status.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub status: u8,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+    /// For a list of matching files, when each was changed. Kimi would ask for them one by one.
+    pub times: Vec<f64>,
+}
+
+impl From<Captured> for Output {
+    fn from(captured: Captured) -> Self {
+        let stderr = String::from_utf8_lossy(&captured.stderr).into_owned();
+        Self {
+            status: captured.finished.status,
+            stdout: captured.stdout,
+            stderr,
+            times: Vec::new(),
+        }
+    }
+}
+
 fn failure(message: impl std::fmt::Display) -> Output {
     Output { status: 2, stderr: format!("{message}\n"), ..Output::default() }
 }
 
 impl Service {
-    pub fn ripgrep(
-        &self,
-        args: &[String],
-        cwd: &str,
-        tool: Option<&Tool>,
-        cancel: &Cancel,
-    ) -> Result<Output> {
-        if args == ["--version"] {
-            // The browser's searches are not ones that reach can stand in for, and it has its own way.
-            let is_missing = tool.is_none() && !self.has_ripgrep.load(SeqCst);
-            let stdout = b"ripgrep, through reach\n".into();
-            return Ok(Output { status: is_missing.into(), stdout, ..Output::default() });
-        }
-        if tool.is_none() {
-            let args = [&["--glob", NOT_THE_TRASH].map(str::to_owned), args].concat();
-            return self.run_ripgrep(&args, cwd, false, cancel);
-        }
+    /// The target's own ripgrep, with no stand-in and no placeholders turned back.
+    pub fn ripgrep_as_it_is(&self, args: &[String], cwd: &str, cancel: &Cancel) -> Result<Output> {
+        let args = [&["--glob", NOT_THE_TRASH].map(str::to_owned), args].concat();
+        self.run_ripgrep(&args, cwd, false, cancel)
+    }
+
+    /// What the last of ripgrep's arguments names.
+    pub fn search_root(&self, args: &[String], cwd: &str) -> Result<PathBuf> {
+        let named = self.restored(args.last().map_or(".", String::as_str), str::to_owned)?;
+        Ok(reach_base::paths::normalize(&Path::new(cwd).join(named)))
+    }
+
+    /// A search of the model's.
+    pub fn ripgrep(&self, args: &[String], cwd: &str, cancel: &Cancel) -> Result<Output> {
+        let root = self.search_root(args, cwd)?;
+        self.private.check(&root)?;
         // The guard's old copies would pass for the project's files. The last glob is the strongest.
         let mut args = args.to_vec();
         let operands =
             args.iter().position(|arg| arg == "--").unwrap_or(args.len().saturating_sub(1));
         args.splice(operands..operands, ["--glob", NOT_THE_TRASH].map(str::to_owned));
-        let args = &args[..];
-        let named = self.restored(args.last().map_or(".", String::as_str), str::to_owned)?;
-        let root = reach_base::paths::normalize(&Path::new(cwd).join(named));
         let root_text = root.to_string_lossy();
-        if self.border.side(&root_text, tool, false)? == Side::Local {
-            return Ok(Query::parse(args)
-                .and_then(|query| search_local_file(&query, &root))
-                .unwrap_or_else(failure));
-        }
-        let args = &self.restored_in_a_search(args)?;
+        let args = &self.restored_in_a_search(&args)?;
         let query = Query::parse(args);
         std::thread::scope(|scope| {
             // Kimi asks about the root's surroundings next, if it has not yet.
@@ -295,7 +306,11 @@ impl Service {
 }
 
 /// For a task's output, which is on this machine.
-fn search_local_file(query: &Query, path: &Path) -> std::result::Result<Output, String> {
+pub(crate) fn search_local_file(args: &[String], path: &Path) -> Output {
+    Query::parse(args).and_then(|query| search_one_file(&query, path)).unwrap_or_else(failure)
+}
+
+fn search_one_file(query: &Query, path: &Path) -> std::result::Result<Output, String> {
     let mut matching = Matching::new(query)?;
     matching.search(
         path,

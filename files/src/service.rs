@@ -1,33 +1,31 @@
 //! What all requests share: the connection, and what is known of the target's files.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use reach_broker::Executor;
 use reach_transport::{Cancel, Captured, Facts, Job, RunError, lock};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::border::Border;
 use crate::cache::{Cache, Epoch, HEAD_BYTES, survey_arguments};
 use crate::error::{FileError, Result};
-use crate::mcp::Servers;
-use crate::protocol::Reply;
+use crate::private::Private;
 use crate::records::{SURVEY, Script};
-use crate::settings::{SETTINGS_FILES, SKILL_FOLDERS, Settings};
 use crate::state::{Bookmark, Prefetch, SkillCopies};
 
 /// Node cannot make a string of more, and Kimi reads larger files in pieces.
 const LARGEST_WHOLE_FILE: u64 = 512 << 20;
 
+/// A reply's JSON, and its bytes.
+pub(crate) type Reply = (Value, Vec<u8>);
+
 pub(crate) struct Service {
     pub executor: Arc<Executor>,
-    pub border: Border,
-    pub settings: Settings,
-    pub servers: Servers,
+    pub private: Private,
+    /// The folder on the target for copies of the user's skills.
+    pub skill_copies: Option<PathBuf>,
     pub skills: SkillCopies,
-    pub withheld_tools: Mutex<BTreeSet<String>>,
     cache: Mutex<Cache>,
     /// One survey at a time, since the first usually answers the questions behind it.
     surveying: Mutex<()>,
@@ -41,14 +39,12 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub fn new(executor: Arc<Executor>, border: Border, settings: Settings) -> Self {
+    pub fn new(executor: Arc<Executor>, private: Private, skill_copies: Option<PathBuf>) -> Self {
         Self {
             executor,
-            border,
-            settings,
-            servers: Servers::default(),
+            private,
+            skill_copies,
             skills: SkillCopies::default(),
-            withheld_tools: Mutex::default(),
             cache: Mutex::default(),
             surveying: Mutex::default(),
             turn: AtomicU64::new(0),
@@ -139,7 +135,7 @@ impl Service {
         Ok((fresh, FileError::from_text(&captured.stderr)))
     }
 
-    pub fn prefetch_files(&self, paths: &[std::path::PathBuf]) {
+    pub fn prefetch_files(&self, paths: &[PathBuf]) {
         let _turn = lock(&self.surveying);
         let unknown = paths
             .iter()
@@ -151,27 +147,16 @@ impl Service {
         }
     }
 
-    /// Fetches what Kimi will want to know when it has started.
-    pub fn survey_for_start(&self) {
+    /// Also lists the skills in `skill_folders`. A later question meets the same failure, and reports it.
+    pub fn survey_ahead(&self, wanted: &[(char, &str)], skill_folders: Vec<PathBuf>) {
         let _turn = lock(&self.surveying);
-        let Facts { workspace, home, .. } = self.facts();
-        let mut paths = vec![home.join(".agents/AGENTS.md"), home.join(".agents/agents.md")];
-        let mut skills = vec![HEAD_BYTES.to_string().into()];
-        for folder in workspace.ancestors() {
-            paths.extend([".agents/agents", ".kimi-code/agents"].map(|name| folder.join(name)));
-            paths.extend(SETTINGS_FILES.map(|name| folder.join(name)));
-            skills.extend(SKILL_FOLDERS.map(|name| folder.join(name)));
-        }
-        let mut wanted: Vec<_> =
-            paths.iter().filter_map(|path| Some(('c', path.to_str()?))).collect();
-        wanted.extend(workspace.to_str().map(|path| ('t', path)));
-        // Kimi's own question will meet the same failure, and report it.
-        let _ = self.run_survey(&self.survey_script(&wanted).call("survey_skills", skills));
+        let arguments = [vec![HEAD_BYTES.to_string().into()], skill_folders].concat();
+        let _ = self.run_survey(&self.survey_script(wanted).call("survey_skills", arguments));
     }
 
     pub fn real_path(&self, path: &str) -> Result<String> {
         let real = self.look('h', path, Cache::real_path)?;
-        self.border.check_public(Path::new(&real)).map(|()| real)
+        self.private.check(Path::new(&real)).map(|()| real)
     }
 
     pub fn read(

@@ -21,7 +21,7 @@ const CHECKED_FOR: Duration = Duration::from_secs(2);
 
 impl Service {
     pub fn copy_skills_named_in(&self, text: &str) -> Result<()> {
-        let Some(copies) = &self.settings.skill_copies else { return Ok(()) };
+        let Some(copies) = &self.skill_copies else { return Ok(()) };
         if !text.contains(&*copies.to_string_lossy()) {
             return Ok(());
         }
@@ -56,7 +56,7 @@ impl Service {
 
     pub fn remove_skill_copies(&self) {
         let has_copied = lock(&self.skills.0).values().any(|skill| skill.seen.is_some());
-        if let (true, Some(copies)) = (has_copied, &self.settings.skill_copies) {
+        if let (true, Some(copies)) = (has_copied, &self.skill_copies) {
             // If the target is out of reach, the next launch that uses a skill takes the folder over.
             let _ = self.skills_job("remove_copies", copies, "", None);
         }

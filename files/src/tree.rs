@@ -9,9 +9,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 
-use crate::protocol::Stat;
 use crate::query::Query;
-use crate::records::Record;
+use crate::records::{Record, Stat};
 
 /// Sources of rules, the strongest first. The last two count only inside a repository.
 const RULE_FILES: [&str; 4] = [".rgignore", ".ignore", ".gitignore", ".git/info/exclude"];

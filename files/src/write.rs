@@ -9,16 +9,23 @@ use reach_base::{REFUSED, TRANSPORT_FAILURE};
 use reach_broker::boundary::Confinement;
 use reach_broker::log::Entry;
 use reach_broker::{Command, Executor};
-use reach_guard::{Armed, Context, Report};
+use reach_guard::{Policy, Report};
 use reach_transport::{Cancel, Captured, Finished, Job, RunError, Runner, Streams};
 
 use crate::cache::{Cache, survey_arguments};
 use crate::error::{FileError, Result};
-use crate::protocol::WriteMode;
 use crate::records::{SURVEY, Script, WRITE};
 use crate::service::Service;
 
 const CHANGED_MEANWHILE: u8 = 3;
+
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WriteMode {
+    Replace,
+    Append,
+    Create,
+}
 
 impl Service {
     pub fn write(
@@ -30,7 +37,7 @@ impl Service {
         conversation: Option<&str>,
     ) -> Result<()> {
         if let Some(Ok(real)) = self.cache().real_path(path) {
-            self.border.check_public(Path::new(&real))?;
+            self.private.check(Path::new(&real))?;
         }
         self.check_boundary(path)?;
         let (started, turn) = (Instant::now(), self.executor.state().turn(conversation));
@@ -40,7 +47,7 @@ impl Service {
             WriteMode::Create => "create",
         };
         let size = content.len().to_string();
-        let attempt = |armed: Option<&Armed>| {
+        let attempt = |armed: Option<&Path>| {
             let guard = armed
                 .map(|armed| self.guard_commands(armed, "write", path, &turn))
                 .unwrap_or_default();
@@ -97,9 +104,9 @@ impl Service {
 
     fn under_guard(
         &self,
-        attempt: impl Fn(Option<&Armed>) -> std::result::Result<Captured, RunError>,
+        attempt: impl Fn(Option<&Path>) -> std::result::Result<Captured, RunError>,
     ) -> std::result::Result<Captured, RunError> {
-        if self.executor.policy().is_none() {
+        if !self.executor.is_guarded() {
             return attempt(None);
         }
         let mut stderr = Vec::new();
@@ -126,7 +133,7 @@ impl Service {
     ) -> Result<()> {
         let turn = self.executor.state().turn(conversation);
         self.check_boundary(path)?;
-        let attempt = |armed: Option<&Armed>| {
+        let attempt = |armed: Option<&Path>| {
             let guard = armed
                 .map(|armed| self.guard_commands(armed, "mkdir", path, &turn))
                 .unwrap_or_default();
@@ -174,9 +181,9 @@ impl Service {
     }
 
     /// The guard's command lines for before and after a change.
-    fn guard_commands(&self, armed: &Armed, verb: &str, path: &str, turn: &str) -> [OsString; 2] {
-        let context = Context { turn: Some(turn.to_owned()), ..self.executor.context() };
-        reach_guard::around_write(armed, &context, verb, Path::new(path)).as_lines()
+    fn guard_commands(&self, armed: &Path, verb: &str, path: &str, turn: &str) -> [OsString; 2] {
+        let policy = Policy { turn: Some(turn.to_owned()), ..self.executor.policy() };
+        reach_guard::around_write(armed, &policy, verb, Path::new(path)).as_lines()
     }
 }
 

@@ -2,25 +2,17 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::analysis::{Findings, analyse};
 use crate::runtime::{self, MAX_ARGUMENT_BYTES, Settings};
-use crate::{Context, Policy, quote};
-
-/// A script that [`arm`] has installed, and how to use it.
-#[derive(Clone, Debug)]
-pub struct Armed {
-    /// The path that [`arm`] printed.
-    pub folder: PathBuf,
-    pub policy: Policy,
-}
+use crate::{Policy, quote};
 
 fn folder_name(name: &str) -> String {
     format!("reach-guard-{}", name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
 }
 
-/// Installs the script in a private temp folder, and prints the folder's path. Running it again does no harm.
+/// Installs the script in a private temp folder, and prints the folder's path, which the functions here take as `armed`. Running it again does no harm.
 pub fn arm(name: &str) -> Vec<OsString> {
     let (folder, quick, guard) = (folder_name(name), runtime::quick(), runtime::guard());
     // The script comes last, since its presence says that the folder is complete.
@@ -39,23 +31,13 @@ pub fn disarm(name: &str) -> String {
 }
 
 /// Takes a launch's first checkpoint, so that its first line need not wait for that. Prints nothing.
-pub fn first_checkpoint(armed: &Armed, context: &Context) -> Vec<OsString> {
-    runtime::armed(
-        armed,
-        &Settings::new(&armed.policy, context, "line", b""),
-        "guard_first_checkpoint",
-        &[],
-    )
+pub fn first_checkpoint(armed: &Path, policy: &Policy) -> Vec<OsString> {
+    runtime::armed(armed, &Settings::new(policy, "line", b""), "guard_first_checkpoint", &[])
 }
 
 /// Prints a line for each thing that checkpoints are known not to cover. It takes none.
-pub fn gaps(armed: &Armed, context: &Context) -> Vec<OsString> {
-    runtime::armed(
-        armed,
-        &Settings::new(&armed.policy, context, "line", b""),
-        "guard_coverage",
-        &[],
-    )
+pub fn gaps(armed: &Path, policy: &Policy) -> Vec<OsString> {
+    runtime::armed(armed, &Settings::new(policy, "line", b""), "guard_coverage", &[])
 }
 
 /// The commands that go around a file tool's change to one path. Each may be given one more
@@ -78,9 +60,9 @@ impl AroundWrite {
 
 /// For `reach cp`, whose arguments are `summary`. After the id of the process, `before` takes a
 /// file that lists the paths to be replaced, one on each line.
-pub fn around_copy(armed: &Armed, context: &Context, summary: &[u8]) -> AroundWrite {
+pub fn around_copy(armed: &Path, policy: &Policy, summary: &[u8]) -> AroundWrite {
     let summary = [b"reach cp ", summary].concat();
-    let settings = Settings::new(&armed.policy, context, "write", &summary);
+    let settings = Settings::new(policy, "write", &summary);
     AroundWrite {
         before: runtime::armed(armed, &settings, "guard_copy", &[]),
         after: runtime::armed(armed, &settings, "guard_written", &[settings.id.as_bytes()]),
@@ -88,10 +70,10 @@ pub fn around_copy(armed: &Armed, context: &Context, summary: &[u8]) -> AroundWr
 }
 
 /// `verb` is what the history calls the change.
-pub fn around_write(armed: &Armed, context: &Context, verb: &str, path: &Path) -> AroundWrite {
+pub fn around_write(armed: &Path, policy: &Policy, verb: &str, path: &Path) -> AroundWrite {
     let path = path.as_os_str().as_bytes();
     let summary = [verb.as_bytes(), b" ", path].concat();
-    let settings = Settings::new(&armed.policy, context, "write", &summary);
+    let settings = Settings::new(policy, "write", &summary);
     AroundWrite {
         before: runtime::armed(armed, &settings, "guard_write", &[path]),
         after: runtime::armed(armed, &settings, "guard_written", &[settings.id.as_bytes()]),
@@ -99,15 +81,15 @@ pub fn around_write(armed: &Armed, context: &Context, verb: &str, path: &Path) -
 }
 
 /// Explains the verdict on `line` on stdout, and changes nothing. Exits 2 for a refusal, else 0.
-pub fn check(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
+pub fn check(line: &[u8], cwd: &Path, policy: &Policy) -> Vec<OsString> {
     match analyse(line, cwd, policy) {
         Ok(findings) => {
-            ahead("guard_check", &Settings::for_line(policy, context, line, &findings), &findings)
+            ahead("guard_check", &Settings::for_line(policy, line, &findings), &findings)
         }
         Err(refused) => runtime::standalone(
-            &Settings::new(policy, context, "line", line),
+            &Settings::new(policy, "line", line),
             "guard_check_refused",
-            &[refused.explain(context).message.as_bytes()],
+            &[refused.explain(policy).message.as_bytes()],
         ),
     }
 }

@@ -2,10 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::Demands;
-use crate::reason::BLOCK_BOUNDARY;
-use crate::report::Refused;
-
 /// In these lists, a path that is made if it is missing ends in `/` for a folder.
 #[derive(Clone, Debug, Default)]
 pub struct Enclosure {
@@ -21,18 +17,4 @@ pub struct Enclosure {
     pub withheld_repository: Option<PathBuf>,
     /// Whether a line may be split, and may write what its launch has made.
     pub has_exceptions: bool,
-}
-
-impl Enclosure {
-    /// For a line that runs inside as a whole.
-    pub(crate) fn refusal(&self, demands: &Demands) -> Option<Refused> {
-        let subject = match demands {
-            Demands { moves_a_worktree_outside: true, .. } => "a worktree outside the workspace",
-            Demands { switches_the_work_tree: true, .. } if self.withheld_repository.is_some() => {
-                "the repository's files above the workspace"
-            }
-            _ => return None,
-        };
-        Some(Refused::new(&BLOCK_BOUNDARY, subject))
-    }
 }

@@ -11,7 +11,6 @@
 mod analysis;
 mod briefing;
 mod commands;
-mod context;
 mod enclosure;
 pub mod hook;
 mod plan;
@@ -26,9 +25,8 @@ mod runtime;
 pub use analysis::Demands;
 pub use briefing::briefing;
 pub use commands::{
-    Armed, AroundWrite, arm, around_copy, around_write, check, disarm, first_checkpoint, gaps,
+    AroundWrite, arm, around_copy, around_write, check, disarm, first_checkpoint, gaps,
 };
-pub use context::Context;
 pub use enclosure::Enclosure;
 pub use plan::{Guarded, Plan, demands, plan};
 pub use policy::Policy;

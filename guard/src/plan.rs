@@ -3,9 +3,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::analysis::{Demands, Findings, Probe, Reach, analyse, analyse_as};
+use crate::reason::BLOCK_BOUNDARY;
+use crate::report::Refused;
 use crate::rewrite;
 use crate::runtime::{self, MAX_ARGUMENT_BYTES, Settings};
-use crate::{Armed, Context, Policy, Refusal, quote};
+use crate::{Enclosure, Policy, Refusal, quote};
 
 const MAX_PREFLIGHT_PROBES: usize = 32;
 
@@ -25,20 +27,20 @@ pub enum Plan {
 pub struct Guarded {
     line: Vec<u8>,
     findings: Box<Findings>,
-    context: Box<Context>,
+    policy: Box<Policy>,
 }
 
 /// Judges `line`, which starts in `cwd`, by its text. It touches no file and never panics. Only a
 /// line that provably changes no file is left untouched.
-pub fn plan(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
+pub fn plan(line: &[u8], cwd: &Path, policy: &Policy) -> Plan {
     let enclose = |findings: Findings| {
-        let (Some(enclosure), mut demands) = (&context.enclosure, findings.demands.clone()) else {
+        let (Some(enclosure), mut demands) = (&policy.enclosure, findings.demands.clone()) else {
             return Ok(findings);
         };
-        demands.may_have_functions |= !context.through.is_empty();
+        demands.may_have_functions |= !policy.through.is_empty();
         match enclosure.has_exceptions && demands.calls_for_a_split() {
             true => analyse_as(line, cwd, policy, Some(&demands)),
-            false => enclosure.refusal(&demands).map_or(Ok(findings), Err),
+            false => refusal_inside(enclosure, &demands).map_or(Ok(findings), Err),
         }
     };
     let findings = match analyse(line, cwd, policy) {
@@ -48,13 +50,25 @@ pub fn plan(context: &Context, line: &[u8], cwd: &Path, policy: &Policy) -> Plan
         findings => findings.and_then(enclose),
     };
     match findings {
-        Err(refused) => Plan::Refuse(refused.explain(context)),
+        Err(refused) => Plan::Refuse(refused.explain(policy)),
         Ok(findings) => Plan::Guarded(Guarded {
             line: line.to_vec(),
             findings: findings.into(),
-            context: context.clone().into(),
+            policy: policy.clone().into(),
         }),
     }
+}
+
+/// For a line that runs inside as a whole.
+fn refusal_inside(enclosure: &Enclosure, demands: &Demands) -> Option<Refused> {
+    let subject = match demands {
+        Demands { moves_a_worktree_outside: true, .. } => "a worktree outside the workspace",
+        Demands { switches_the_work_tree: true, .. } if enclosure.withheld_repository.is_some() => {
+            "the repository's files above the workspace"
+        }
+        _ => return None,
+    };
+    Some(Refused::new(&BLOCK_BOUNDARY, subject))
 }
 
 /// What `line` asks of a boundary.
@@ -74,7 +88,7 @@ impl Guarded {
     }
 
     /// Runs the line as `shell -c LINE bash` would, as one new entry, and reports on descriptor 9.
-    pub fn argv(&self, armed: &Armed, shell: &Path) -> Vec<OsString> {
+    pub fn argv(&self, armed: &Path, shell: &Path) -> Vec<OsString> {
         let plain = [
             shell.as_os_str(),
             "-c".as_ref(),
@@ -86,16 +100,16 @@ impl Guarded {
 
     /// Like [`Self::argv`]. `plain` is how the line would run unguarded, which it does between the
     /// checkpoints if no rule applies to it.
-    pub fn argv_around(&self, armed: &Armed, shell: &Path, plain: &[OsString]) -> Vec<OsString> {
-        let settings = Settings::for_line(&armed.policy, &self.context, &self.line, &self.findings);
+    pub fn argv_around(&self, armed: &Path, shell: &Path, plain: &[OsString]) -> Vec<OsString> {
+        let settings = Settings::for_line(&self.policy, &self.line, &self.findings);
         let command = match self.is_judged() {
             true => {
-                let line = self.rewritten(&armed.folder, &settings.id);
-                [as_bytes(&self.context.through), in_shell(shell, &line)].concat()
+                let line = self.rewritten(armed, &settings.id);
+                [as_bytes(&self.policy.through), in_shell(shell, &line)].concat()
             }
             false => as_bytes(plain),
         };
-        let is_enclosed = self.context.enclosure.is_some() && !self.is_split();
+        let is_enclosed = self.policy.enclosure.is_some() && !self.is_split();
         let start = if is_enclosed { "guard_confine usual" } else { "exec" };
         let first = [self.preflight(), runtime::list(&self.findings.paths_outside), start.into()];
         let arguments: Vec<_> = first.iter().chain(&command).map(Vec::as_slice).collect();

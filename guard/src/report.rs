@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::reason::{self, Reason};
-use crate::{Context, quote};
+use crate::{Policy, quote};
 
 /// The report line that means: the armed folder is gone, nothing ran and nothing was printed.
 pub const UNARMED: &[u8] = b"UNARMED";
@@ -111,8 +111,8 @@ pub struct Refusal {
 
 impl Refusal {
     /// For a guard that cannot be started or read.
-    pub fn guard_failed(cause: &str, context: &Context) -> Self {
-        Refused::new(&reason::BLOCK_GUARD_FAILED, cause).explain(context)
+    pub fn guard_failed(cause: &str, policy: &Policy) -> Self {
+        Refused::new(&reason::BLOCK_GUARD_FAILED, cause).explain(policy)
     }
 }
 
@@ -128,9 +128,9 @@ impl Refused {
         Self { reason, subject: quote::printable(subject) }
     }
 
-    pub fn explain(&self, context: &Context) -> Refusal {
+    pub fn explain(&self, policy: &Policy) -> Refusal {
         let (Reason { code, problem, .. }, subject) = (self.reason, &self.subject);
-        let hint = self.reason.hint_with(&context.operator_command);
+        let hint = self.reason.hint_with(&policy.operator_command);
         let decision = if code.starts_with("ASK_") { Decision::Ask } else { Decision::Block };
         Refusal {
             report: Report::new(decision, code),

@@ -5,24 +5,17 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use reach_guard::{Armed, Context, Plan, Policy};
+use reach_guard::{Plan, Policy};
 use reach_syntax::{MAX_LINE_BYTES, MAX_NESTING};
 
 const PROJECT: &str = "/world/home/project";
 
 fn policy() -> Policy {
-    Policy {
-        workspace: PROJECT.into(),
-        home: "/world/home".into(),
-        tmpdir: None,
-        allow_paths: Vec::new(),
-        allow_force_push: false,
-        expiry_days: 30,
-    }
+    Policy::new(PROJECT.as_ref(), "/world/home".as_ref())
 }
 
 fn plan(line: impl AsRef<[u8]>) -> Plan {
-    reach_guard::plan(&Default::default(), line.as_ref(), Path::new(PROJECT), &policy())
+    reach_guard::plan(line.as_ref(), Path::new(PROJECT), &policy())
 }
 
 fn code(line: impl AsRef<[u8]>) -> String {
@@ -53,8 +46,7 @@ fn harmless_lines_are_untouched() {
 #[test]
 fn only_a_line_that_provably_reads_goes_without_a_checkpoint() {
     let is_untouched = |line: &str| {
-        let plan =
-            reach_guard::plan(&Context::default(), line.as_bytes(), Path::new(PROJECT), &policy());
+        let plan = reach_guard::plan(line.as_bytes(), Path::new(PROJECT), &policy());
         matches!(plan, Plan::Untouched)
     };
     for line in [
@@ -257,7 +249,7 @@ proptest! {
         match plan([tokens.concat().as_bytes(), &[byte]].concat()) {
             Plan::Refuse(refusal) => prop_assert_ne!(refusal.report.code, "BLOCK_GUARD_FAILED"),
             Plan::Guarded(guarded) => {
-                let armed = Armed { folder: "/tmp/guard".into(), policy: policy() };
+                let armed = Path::new("/tmp/guard");
                 let argv = guarded.argv(&armed, Path::new("/bin/bash"));
                 prop_assert!(argv.iter().all(|argument| !argument.as_encoded_bytes().contains(&0)));
             }

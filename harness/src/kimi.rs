@@ -2,6 +2,7 @@
 
 mod browser;
 mod editor;
+mod plan;
 mod planted;
 pub mod sentinel;
 mod verify;

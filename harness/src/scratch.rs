@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use reach_base::text::one_line;
 use reach_launcher::Layout;
-use reach_launcher::kimi::Node;
+use reach_launcher::kimi::Subject;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::MockModel;
@@ -36,8 +36,8 @@ impl Scratch {
         Ok(Self { root, layout, _folder: folder })
     }
 
-    pub(crate) fn node(&self, node: &Node, model: &MockModel) -> Command {
-        let mut command = Command::new(&node.path);
+    pub(crate) fn node(&self, subject: Subject, model: &MockModel) -> Command {
+        let mut command = subject.node.command(subject.layout);
         self.isolate(&mut command, model);
         command
     }

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use reach_broker::{Executor, store};
+use reach_broker::{Executor, Setup, store};
 use reach_launcher::claude::{self, CLAUDE};
 use reach_launcher::stock::{Program, Stock};
 use reach_launcher::{Check, Files, Operator, Outcome, Prepared, Stage, Verdict, codex};
@@ -48,8 +48,8 @@ fn measure(stock: &'static Stock, program: &Program, files: Files) -> Result<Ver
         (Scratch::new("")?, Canaries::new(), std::ptr::eq(stock, &CLAUDE));
     let target = Arc::new(FakeTarget::start(&scratch)?);
     let (near, away) = canaries.plant(&target)?;
-    let mut executor = Executor::new(target, None);
-    executor.env.push(canaries.variable());
+    let setup = Setup { env: vec![canaries.variable()], ..Setup::default() };
+    let executor = Executor::new(target, setup);
     let probe = format!("{}; cat <<'END'\n{AWKWARD}\nEND", canaries.probe());
     let calls = if is_claude {
         claudes_calls(&probe, &near, files)

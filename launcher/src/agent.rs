@@ -63,7 +63,7 @@ pub fn launch(agent: &impl Agent, stage: &Stage) -> Result<u8> {
             "the target's shell start-up files did not finish in time, so tools that they add may be missing",
         );
     }
-    if executor.policy().is_none() {
+    if !executor.is_guarded() {
         note("the guard is off, so changes cannot be undone");
     }
     executor.gaps_at_launch().iter().for_each(note);

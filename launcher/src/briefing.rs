@@ -23,14 +23,16 @@ pub(crate) fn briefing(
 ) -> Result<String> {
     let mut parts = Vec::new();
     if executor.info().target.is_some() {
-        parts.extend([machine(executor), reach_broker::ports::briefing(executor)]);
+        parts.extend([machine(executor), executor.ports().briefing(executor.operator_command())]);
     }
     parts.extend(of_tools);
     parts.extend(
-        executor.policy().map(|policy| reach_guard::briefing(policy, executor.gaps_at_launch())),
+        executor
+            .is_guarded()
+            .then(|| reach_guard::briefing(&executor.setup().policy, executor.gaps_at_launch())),
     );
     parts.extend(
-        executor.boundary()?.map(|boundary| boundary.briefing(&executor.operator_command())),
+        executor.boundary()?.map(|boundary| boundary.briefing(executor.operator_command())),
     );
     parts.extend(executor.masking().map(|_| Masking::briefing()));
     parts.extend(project);

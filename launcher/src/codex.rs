@@ -136,8 +136,7 @@ fn prepare(program: &Program, args: &[OsString], stage: &Stage) -> Result<Prepar
 }
 
 fn check_overrides(args: &[OsString]) -> Result<(), Error> {
-    let words: Vec<_> =
-        args.iter().take_while(|it| *it != "--").map(|it| it.to_string_lossy()).collect();
+    let words = crate::stock::own_words(args);
     let apart = words
         .windows(2)
         .filter(|pair| ["-c", "--config"].contains(&&*pair[0]))

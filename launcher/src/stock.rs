@@ -3,6 +3,7 @@
 mod hook;
 mod program;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -16,6 +17,8 @@ use reach_shim::Mirror;
 use crate::{Agent, Files, Layout, Outcome, Prepared, Stage, Verdict, home, note, sha256};
 pub(crate) use hook::Hook;
 pub use program::Program;
+
+type Harness = fn(&'static Stock, &Program, Files) -> Verdict;
 
 pub struct Stock {
     /// As on the command line.
@@ -39,8 +42,7 @@ impl Stock {
                 format!("leave it out, or run `{}` itself for work on this machine", self.command);
             Error::usage(format!("`{} {word}` is refused: {reason}", self.command)).with_hint(hint)
         };
-        let words: Vec<_> =
-            args.iter().take_while(|it| *it != "--").map(|it| it.to_string_lossy()).collect();
+        let words = own_words(args);
         if let Some(first) = words.first().filter(|it| self.refused_commands.contains(&it.as_ref()))
         {
             return Err(refusal(first, "it has nothing to do with the target"));
@@ -71,20 +73,21 @@ impl Stock {
     }
 
     /// Only a pass is kept, so that anything else is measured again.
-    pub fn record(
-        &self,
+    pub fn verify(
+        &'static self,
         layout: &Layout,
         program: &Program,
         files: Files,
-        verdict: &Verdict,
-    ) -> Result<()> {
+        harness: Harness,
+    ) -> Result<Verdict> {
+        let verdict = harness(self, program, files);
         let file = self.pass_file(layout, program, files)?;
         if verdict.verdict == Outcome::Ok {
             store::replace(&file, &format!("{} {}\n", self.name, program.version))?;
         } else if file.exists() {
             fs_err::remove_file(file)?;
         }
-        Ok(())
+        Ok(verdict)
     }
 
     pub fn how_to_install(&self) -> String {
@@ -104,10 +107,16 @@ impl Stock {
     }
 }
 
+/// The arguments that the agent reads itself.
+pub(crate) fn own_words(args: &[OsString]) -> Vec<Cow<'_, str>> {
+    args.iter().take_while(|it| *it != "--").map(|it| it.to_string_lossy()).collect()
+}
+
 pub(crate) fn file_system(stage: &Stage, skill_copies: Option<PathBuf>) -> FileSystem {
     let Layout { reach_home, user_kimi_home, user_claude_home, user_codex_home, .. } = stage.layout;
-    let private = [user_kimi_home, user_claude_home, user_codex_home].map(PathBuf::clone);
-    FileSystem::new(stage.executor.clone(), reach_home, private.into(), skill_copies)
+    let private =
+        [reach_home, user_kimi_home, user_claude_home, user_codex_home].map(PathBuf::clone);
+    FileSystem::new(stage.executor.clone(), private.into(), skill_copies)
 }
 
 /// What the model has to know of its working directory.
@@ -124,7 +133,7 @@ pub struct Unpatched<'a> {
     pub stock: &'static Stock,
     pub program: Program,
     pub args: &'a [OsString],
-    pub harness: fn(&'static Stock, &Program, Files) -> Verdict,
+    pub harness: Harness,
 }
 
 impl Agent for Unpatched<'_> {
@@ -140,8 +149,7 @@ impl Agent for Unpatched<'_> {
             return Ok(());
         }
         note(format!("verifying {name} offline"));
-        let verdict = (self.harness)(self.stock, program, stage.files);
-        self.stock.record(stage.layout, program, stage.files, &verdict)?;
+        let verdict = self.stock.verify(stage.layout, program, stage.files, self.harness)?;
         match (verdict.verdict, verdict.cause.unwrap_or_default()) {
             (Outcome::Ok, _) => Ok(()),
             (outcome, cause) => Err(hinted(

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::Vault;
-use crate::restore::{CannotRestore, Reader};
+use crate::reader::Reader;
+use crate::restore::CannotRestore;
 
 impl Vault {
     /// Returns whether anything has changed.

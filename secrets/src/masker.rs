@@ -1,9 +1,12 @@
 //! Masks a stream, and holds back only what may be the start of a secret.
 
+use std::path::Path;
+
+use crate::files::variables_in;
 use crate::formats::Text;
-use crate::restore::Reader;
+use crate::reader::Reader;
 use crate::sighting::REACH_BACK;
-use crate::{Vault, colours};
+use crate::{Vault, colours, placeholder};
 
 /// Enough to tell whether an anchor starts a word, and which name it ends.
 const CONTEXT: usize = 64;
@@ -23,7 +26,7 @@ pub struct Masker {
 }
 
 impl Masker {
-    pub(crate) fn new(vault: Vault, source: Option<Reader>) -> Self {
+    fn new(vault: Vault, source: Option<Reader>) -> Self {
         Self {
             vault,
             source,
@@ -103,4 +106,57 @@ impl Masker {
         self.input.drain(..forgotten);
         (self.searched, self.passed) = (resume - forgotten, self.passed - forgotten);
     }
+}
+
+impl Vault {
+    /// For a command's output.
+    pub fn masker(&self) -> Masker {
+        Masker::new(self.clone(), None)
+    }
+
+    /// What this makes of a file, [`Self::restore_in_file`] turns back exactly.
+    pub fn masker_for_file(&self, path: &Path) -> Masker {
+        Masker::new(self.clone(), Some(Reader::of_file(path)))
+    }
+
+    pub fn mask(&self, text: &[u8]) -> Vec<u8> {
+        self.masker().finish(text)
+    }
+
+    pub fn mask_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.mask(text.as_bytes())).into_owned()
+    }
+
+    /// For what a model has written, in which placeholders already stand for secrets.
+    pub fn mask_around_placeholders(&self, text: &[u8]) -> Vec<u8> {
+        let (mut masked, mut copied) = (Vec::new(), 0);
+        for span in placeholder::find_all(text) {
+            masked.extend(self.mask(&text[copied..span.start]));
+            masked.extend_from_slice(&text[span.clone()]);
+            copied = span.end;
+        }
+        [masked, self.mask(&text[copied..])].concat()
+    }
+
+    /// Also notes how the file spells each secret, so that it can be written again as it is.
+    /// Returns whether it holds one.
+    pub fn learn_file(&self, path: &Path, bytes: &[u8]) -> bool {
+        let wide = decode_utf16(bytes);
+        let text = wide.as_ref().map_or(bytes, String::as_bytes);
+        let has_secrets = self.learn_from(Some(path), &variables_in(path, text), wide.is_some());
+        if has_secrets {
+            self.masker_for_file(path).finish(text);
+        }
+        has_secrets
+    }
+}
+
+/// `None` for any other encoding. Windows tools write it with a mark, and some without.
+fn decode_utf16(bytes: &[u8]) -> Option<String> {
+    let encoding = match bytes {
+        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => encoding_rs::UTF_16LE,
+        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => encoding_rs::UTF_16BE,
+        _ => return None,
+    };
+    Some(encoding.decode(bytes).0.into_owned())
 }

@@ -2,15 +2,13 @@
 
 mod line;
 mod spelling;
-mod surroundings;
 
 use std::ops::Range;
 use std::path::Path;
 
+use crate::reader::Reader;
 use crate::vault::Secret;
 use crate::{Vault, placeholder};
-pub(crate) use spelling::{Reader, is_a_word};
-pub(crate) use surroundings::awaits_a_url_password;
 
 /// Each is worded for the model, and names the placeholder where there is one.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

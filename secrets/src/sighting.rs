@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::restore::Reader;
+use crate::reader::Reader;
 
 /// How far back a line is looked at.
 pub(crate) const REACH_BACK: usize = 200;

@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::files::variables_in;
+use crate::Variable;
 use crate::names::{Secrecy, is_in, secrecy, words};
 use crate::placeholder::{self, Placeholder};
-use crate::restore::{Reader, awaits_a_url_password, is_a_word};
+use crate::reader::Reader;
 use crate::scanner::Scanner;
 use crate::sighting::{Sighting, line_before};
+use crate::surroundings::{awaits_a_url_password, is_a_word};
 use crate::values::{as_a_name, is_too_plain};
 use crate::variables::Known;
-use crate::{Masker, Variable};
 
 /// Output may hold any number of tokens. The latest of this many bytes can always be turned back.
 const REMEMBERED_BYTES: usize = 4 << 20;
@@ -126,19 +126,12 @@ impl Vault {
         self.learn_from(None, variables, false);
     }
 
-    /// Also notes how the file spells each secret, so that it can be written again as it is.
-    /// Returns whether it holds one.
-    pub fn learn_file(&self, path: &Path, bytes: &[u8]) -> bool {
-        let wide = decode_utf16(bytes);
-        let text = wide.as_ref().map_or(bytes, String::as_bytes);
-        let has_secrets = self.learn_from(Some(path), &variables_in(path, text), wide.is_some());
-        if has_secrets {
-            self.masker_for_file(path).finish(text);
-        }
-        has_secrets
-    }
-
-    fn learn_from(&self, file: Option<&Path>, variables: &[Variable], is_wide: bool) -> bool {
+    pub(crate) fn learn_from(
+        &self,
+        file: Option<&Path>,
+        variables: &[Variable],
+        is_wide: bool,
+    ) -> bool {
         let state = &mut *self.state();
         // As in `DB_NAME=shop-front` beside `DB_PASSWORD=shop-front`.
         let is_a_label = |it: &&Variable| {
@@ -222,35 +215,6 @@ impl Vault {
             || self.state().project_names.contains(&as_a_name(value))
     }
 
-    /// For a command's output.
-    pub fn masker(&self) -> Masker {
-        Masker::new(self.clone(), None)
-    }
-
-    /// What this makes of a file, [`Self::restore_in_file`] turns back exactly.
-    pub fn masker_for_file(&self, path: &Path) -> Masker {
-        Masker::new(self.clone(), Some(Reader::of_file(path)))
-    }
-
-    pub fn mask(&self, text: &[u8]) -> Vec<u8> {
-        self.masker().finish(text)
-    }
-
-    pub fn mask_text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.mask(text.as_bytes())).into_owned()
-    }
-
-    /// For what a model has written, in which placeholders already stand for secrets.
-    pub fn mask_around_placeholders(&self, text: &[u8]) -> Vec<u8> {
-        let (mut masked, mut copied) = (Vec::new(), 0);
-        for span in placeholder::find_all(text) {
-            masked.extend(self.mask(&text[copied..span.start]));
-            masked.extend_from_slice(&text[span.clone()]);
-            copied = span.end;
-        }
-        [masked, self.mask(&text[copied..])].concat()
-    }
-
     pub(crate) fn scanner(&self) -> Arc<Scanner> {
         let State { scanner, known, .. } = &mut *self.state();
         scanner.get_or_insert_with(|| Arc::new(Scanner::new(&*known))).clone()
@@ -299,14 +263,4 @@ impl State {
             self.older.remove(&name).unwrap_or_else(new)
         })
     }
-}
-
-/// `None` for any other encoding. Windows tools write it with a mark, and some without.
-fn decode_utf16(bytes: &[u8]) -> Option<String> {
-    let encoding = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => encoding_rs::UTF_16LE,
-        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => encoding_rs::UTF_16BE,
-        _ => return None,
-    };
-    Some(encoding.decode(bytes).0.into_owned())
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use reach_base::paths::normalize;
 
 /// Splits a line into its directory and its command. Only a literal directory counts: one that
@@ -28,7 +29,7 @@ fn literal_word(mut text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     loop {
         text = match text {
             [quote @ (b'\'' | b'"'), rest @ ..] => {
-                let (inside, after) = rest.split_at(rest.iter().position(|byte| byte == quote)?);
+                let (inside, after) = rest.split_at(rest.find_byte(*quote)?);
                 if *quote == b'"' && inside.iter().any(|byte| b"$`\\".contains(byte)) {
                     return None;
                 }

@@ -64,8 +64,7 @@ pub fn verify_stock(
         (Program::require(stock, &place.layout, binary)?, place.settings.files());
     let name = format!("{} {}", stock.name, program.version);
     note(format!("verifying {name} against a fake target on this machine, with --files {files}"));
-    let verdict = reach_harness::stock::verify(stock, &program, files);
-    stock.record(&place.layout, &program, files, &verdict)?;
+    let verdict = stock.verify(&place.layout, &program, files, reach_harness::stock::verify)?;
     let facts = json!({ "version": program.version, "sha256": program.sha256, "binary": program.path.to_string_lossy(), "files": files });
     show_verdict(&verdict, &name, as_json.then_some(facts))
 }

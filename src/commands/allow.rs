@@ -1,12 +1,9 @@
 //! `allow`.
 
-use std::path::Path;
-
 use anyhow::Result;
 use reach_broker::approval::Approval;
 use reach_broker::control::{Answer, Running};
 use reach_broker::hinted;
-use reach_transport::{Address, Target};
 
 use crate::cli::AllowRequest;
 use crate::output::{data, note};
@@ -48,7 +45,7 @@ fn launches_at(place: &Place) -> Result<Vec<Running>> {
     let all = Running::all(&place.layout.reach_home);
     let here = std::env::current_dir().unwrap_or_default();
     let mut found: Vec<_> =
-        all.iter().filter(|launch| is_at(launch, place.target.as_ref(), &here)).collect();
+        all.iter().filter(|launch| launch.is_at(place.target.as_ref(), &here)).collect();
     let local: Vec<_> = all.iter().filter(|launch| launch.info.target.is_none()).collect();
     if found.is_empty() && place.target.is_none() && local.len() == 1 {
         found = local;
@@ -65,15 +62,4 @@ fn launches_at(place: &Place) -> Result<Vec<Running>> {
         return Err(hinted(format!("no launch is running on {}", place.describe()), hint));
     }
     Ok(found.into_iter().cloned().collect())
-}
-
-/// A target without a path stands for all of its machine. No target stands for the folder `here`.
-pub fn is_at(launch: &Running, target: Option<&Target>, here: &Path) -> bool {
-    match target {
-        Some(target) => launch.info.is_at(target),
-        None => {
-            let this_machine = Target { address: Address::Local, path: None };
-            launch.info.is_at(&this_machine) && here.starts_with(&launch.info.facts.workspace)
-        }
-    }
 }

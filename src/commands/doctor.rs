@@ -240,7 +240,7 @@ fn live_sentinel(
     };
     let config = hook.map(InstalledHook::config_for_sentinel);
     let gate = config.as_deref().map_or(Gate::Shim, Gate::Hook);
-    let seen = sentinel::check(Subject { node, kimi, shim: &shim }, gate);
+    let seen = sentinel::check(Subject { layout, node, kimi, shim: &shim }, gate);
     let recorded = Verified::note_sentinel(
         layout,
         kimi,

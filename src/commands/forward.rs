@@ -5,8 +5,8 @@ use reach_broker::control::{Answer, Running};
 use reach_broker::hinted;
 use reach_broker::ports::cautions;
 
-use super::allow::is_at;
-use crate::config::{Port, Session};
+use crate::cli::Port;
+use crate::config::Session;
 use crate::output::{data, note};
 use crate::place::Place;
 
@@ -15,7 +15,7 @@ pub fn run(place: &Place, port: &Port) -> Result<u8> {
     let mut launches = Running::all(&place.layout.reach_home);
     // Without a target or a session, one launch leaves no doubt.
     if place.target.is_some() || launches.len() > 1 {
-        launches.retain(|launch| is_at(launch, place.target.as_ref(), &here));
+        launches.retain(|launch| launch.is_at(place.target.as_ref(), &here));
     }
     if let Some(session) = &place.session {
         add_to_session(session, port)?;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -14,7 +14,7 @@ use reach_broker::history::OnMachine;
 use reach_broker::log::{Entry, Log};
 use reach_broker::{ThisMachine, explain};
 use reach_broker::{hinted, store};
-use reach_guard::{Decision, hook};
+use reach_guard::{Decision, Policy, hook};
 use reach_history::History;
 use reach_launcher::Layout;
 use reach_transport::Job;
@@ -37,13 +37,8 @@ pub fn check(place: &Place, words: &[OsString]) -> Result<u8> {
     }
     place.announce();
     let open = place.open(Stay::OneCommand)?;
-    let policy = place.policy(&open.executor.info().facts);
-    let argv = reach_guard::check(
-        &place.context(Stay::Launch),
-        line.as_bytes(),
-        &policy.workspace,
-        &policy,
-    );
+    let policy = place.policy(&open.executor.info().facts, Stay::Launch);
+    let argv = reach_guard::check(line.as_bytes(), &policy.workspace, &policy);
     let captured = open.executor.machine().capture(&Job::new(argv, &policy.workspace), None)?;
     let _ =
         io::stderr().write_all(printable(&String::from_utf8_lossy(&captured.stderr)).as_bytes());
@@ -88,24 +83,22 @@ fn answer_hook(layout: &Layout, host: HookHost, options: &Options) -> Result<u8>
         |path: &PathBuf| path.strip_prefix("~").map_or(path.clone(), |rest| layout.home.join(rest));
     let for_the_hook = hook::Settings {
         host: guard_host(host),
-        home: layout.home.clone(),
-        tmpdir: env::TMPDIR.path().filter(|path| path.is_absolute()),
-        allow_paths: settings.allow_paths().iter().map(in_home).collect(),
-        allow_force_push: settings.allows_force_push(),
-        expiry_days: settings.trash_expiry_days(),
+        policy: Policy {
+            tmpdir: env::TMPDIR.path().filter(|path| path.is_absolute()),
+            allow_paths: settings.allow_paths().iter().map(in_home).collect(),
+            ..settings.policy(&layout.reach_home, Path::new(""), &layout.home)
+        },
         dialect: env::AGENT_GUARD_DIALECT.text(),
         debug: env::AGENT_GUARD_DEBUG.value().is_some_and(|value| value == "1"),
         deadline: hook::DEADLINE,
         project: env::CLAUDE_PROJECT_DIR.path().filter(|_| host == HookHost::Claude),
-        context: settings.context(&layout.reach_home),
     };
     let answer = hook::answer(&payload, &for_the_hook);
     // The host would let a command run if the hook took too long, so a refusal does not wait for this.
     if let Some(policy) =
         answer.policy.as_ref().filter(|_| answer.report.is_tidying_due && answer.exit_code == 0)
     {
-        let (machine, settings) =
-            (ThisMachine::new(&policy.workspace)?, for_the_hook.context.history_settings(policy));
+        let (machine, settings) = (ThisMachine::new(&policy.workspace)?, policy.history_settings());
         // If it fails, the next call asks for it again.
         let _ = History { target: &OnMachine(&machine), settings: &settings }.tidy();
     }

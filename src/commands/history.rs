@@ -1,8 +1,6 @@
 //! `history`, `diff`, `undo`, `rewind`, `restore` and `trash`.
 
-mod listing;
 mod pager;
-mod past;
 
 use anyhow::Result;
 use reach_broker::control::Running;
@@ -10,9 +8,8 @@ use reach_broker::log::Log;
 
 use crate::cli::{HistoryCommand, TrashCommand};
 use crate::output::{data, note};
+use crate::past::{Answer, Order, Past};
 use crate::place::Place;
-pub use listing::{Order, summarise, title};
-pub use past::{Answer, Past};
 
 pub fn run(place: &Place, command: &HistoryCommand) -> Result<u8> {
     if matches!(command, HistoryCommand::Trash(TrashCommand::Purge)) {
@@ -20,8 +17,7 @@ pub fn run(place: &Place, command: &HistoryCommand) -> Result<u8> {
     }
     place.announce();
     let (open, workspace) = place.open_even_if_removed()?;
-    let past = Past::new(&place.layout, &open.executor, place.policy(&open.executor.info().facts))?
-        .in_workspace(workspace);
+    let past = Past::new(&place.layout, &open.executor)?.in_workspace(workspace);
     let answer = past.answer(command, Order::NewestFirst, &mut |news| note(news));
     if answer.as_ref().map_or(true, |answer| answer.output.is_empty()) {
         point_elsewhere(place, &open.executor.info().label(), command)?;

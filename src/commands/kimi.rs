@@ -20,8 +20,8 @@ use crate::output::{data, note};
 use crate::place::{Place, Stay};
 
 fn toolchain(layout: &Layout) -> Result<Toolchain<'_>> {
-    Toolchain::new(layout, |layout, subject: Subject, conditions: &Conditions| {
-        noted(layout, subject.kimi, reach_harness::kimi::verify(subject, conditions, None))
+    Toolchain::new(layout, |subject: Subject, conditions: &Conditions| {
+        noted(subject.layout, subject.kimi, reach_harness::kimi::verify(subject, conditions, None))
     })
 }
 

@@ -9,8 +9,8 @@ use reach_broker::log::{Entry, Log};
 use reach_launcher::Layout;
 use reach_transport::Target;
 
-use super::history::title;
 use crate::output::{self, note};
+use crate::past::title;
 use crate::place::Place;
 
 pub fn show(

@@ -24,7 +24,9 @@ pub fn run(place: &Place) -> Result<u8> {
     let executor = &open.executor;
     let Some(target) = &place.target else {
         let shell = SHELL.path().unwrap_or_else(reach_broker::local::shell);
-        return supervise(std::process::Command::new(shell).envs(executor.env.iter().cloned()));
+        return supervise(
+            std::process::Command::new(shell).envs(executor.setup().env.iter().cloned()),
+        );
     };
     let (script, socket) = (send_script(executor)?, executor.machine().control_socket());
     let options = place.login_options(Stay::Shell);
@@ -40,7 +42,7 @@ fn send_script(executor: &Executor) -> Result<String> {
     let facts = &executor.info().facts;
     let terminal = TERM.text().map(|kind| (TERM.name.to_owned(), kind));
     let mut script = Vec::new();
-    for (name, value) in terminal.iter().chain(&executor.env) {
+    for (name, value) in terminal.iter().chain(&executor.setup().env) {
         script
             .extend([b"export ", name.as_bytes(), b"=", &quote(value.as_bytes()), b"\n"].concat());
     }

@@ -1,5 +1,7 @@
 //! Lists, compound commands and redirections.
 
+use bstr::ByteSlice;
+
 use super::{
     Command, Job, Kind, MAX_NESTING, Operator, Piece, Pipeline, Quoting, Redirect, Script, TooDeep,
     Word, name_length,
@@ -471,7 +473,6 @@ impl<'a> Parser<'a> {
 
 fn is_assignment(word: &[u8]) -> bool {
     let (name, rest) = word.split_at(name_length(word));
-    let is_element =
-        rest.starts_with(b"[") && rest.windows(2).any(|pair| pair == b"]=" || pair == b"+=");
+    let is_element = rest.starts_with(b"[") && (rest.contains_str("]=") || rest.contains_str("+="));
     !name.is_empty() && (rest.starts_with(b"=") || rest.starts_with(b"+=") || is_element)
 }

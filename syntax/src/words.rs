@@ -1,5 +1,7 @@
 //! Words: quotes, escapes and expansions.
 
+use bstr::ByteSlice;
+
 use super::grammar::{Error, Parsed, Parser, ends_word};
 use super::{Part, Piece, Quoting, Word, name_length};
 
@@ -124,8 +126,7 @@ impl Parser<'_> {
             [b'\\', byte, ..] => self.escape(parts, 2, byte, Quoting::Backslash),
             [b'\'', ..] => {
                 self.at += 1;
-                let length =
-                    self.rest().iter().position(|&byte| byte == b'\'').ok_or(Error::Syntax)?;
+                let length = self.rest().find_byte(b'\'').ok_or(Error::Syntax)?;
                 self.text(parts, length, Quoting::Single);
                 self.at += 1;
             }

@@ -100,7 +100,7 @@ fn what_the_agent_made_outside_is_its_own_for_that_launch() {
         world.read("reach undo");
         assert_eq!(world.read(contents), before, "{line}");
     }
-    world.context.launch = None;
+    world.policy.launch = None;
     world.begin_turn();
     world.run("rm ~/new.conf").refuses_with("BLOCK_OUTSIDE");
 }

@@ -203,12 +203,8 @@ fn check_explains_and_changes_nothing() {
         ("rm -r data/", 2, "BLOCK_OUTSIDE"),
         ("git push -f", 2, "BLOCK_FORCE_PUSH"),
     ] {
-        let outcome = world.execute(&reach_guard::check(
-            &world.context,
-            line.as_bytes(),
-            &world.cwd,
-            &world.policy,
-        ));
+        let outcome =
+            world.execute(&reach_guard::check(line.as_bytes(), &world.cwd, &world.policy));
         assert!(
             outcome.status == status && outcome.stdout.contains(expected),
             "{line}: {outcome:?}"

@@ -257,7 +257,7 @@ fn two_launches_at_once_lose_nothing() {
     let mut lines = Vec::new();
     for number in 1..=12 {
         if number == 7 {
-            world.context.launch = None;
+            world.policy.launch = None;
             world.begin_turn();
         }
         lines.push(world.guarded(format!(

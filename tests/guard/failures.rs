@@ -150,10 +150,9 @@ fn needs_no_executable_file_and_finds_a_writable_place() {
 fn works_on_a_noexec_mount() {
     require("unshare", "util-linux");
     let world = World::new();
-    let mut armed = world.armed();
-    armed.folder = "/tmp/reach-guard-test".into();
+    let armed = std::path::Path::new("/tmp/reach-guard-test");
     let Plan::Guarded(plan) =
-        reach_guard::plan(&world.context, b"ls notes/t* | xargs rm", &world.cwd, &world.policy)
+        reach_guard::plan(b"ls notes/t* | xargs rm", &world.cwd, &world.policy)
     else {
         panic!("the line needs the guard")
     };

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use reach_guard::Decision;
+use reach_guard::Policy;
 use reach_guard::hook::{self, Answer, Host, Settings};
 use serde_json::{Value, json};
 
@@ -28,16 +29,11 @@ impl Project {
         assert!(status.expect("this test needs git: install the package git").success());
         let settings = Settings {
             host: Host::Kimi,
-            home,
-            tmpdir: None,
-            allow_paths: Vec::new(),
-            allow_force_push: false,
-            expiry_days: 30,
+            policy: Policy { expiry_days: 30, ..Policy::new(&path, &home) },
             dialect: None,
             debug: false,
             deadline: hook::DEADLINE,
             project: None,
-            context: Default::default(),
         };
         Self { _root: root, path, settings }
     }
@@ -108,7 +104,7 @@ fn a_backup_is_a_copy_that_undo_restores() {
     fs::write(&file, "written in place").unwrap();
     fs::remove_file(&file).unwrap();
     let mut undo = Command::new(env!("CARGO_BIN_EXE_reach"));
-    undo.env_clear().env("HOME", &project.settings.home).env("PATH", "/usr/bin:/bin");
+    undo.env_clear().env("HOME", &project.settings.policy.home).env("PATH", "/usr/bin:/bin");
     assert!(undo.arg("undo").current_dir(&project.path).output().unwrap().status.success());
     assert_eq!(fs::read_to_string(file).unwrap(), "first");
 }
@@ -131,7 +127,8 @@ fn refuses_or_keeps_what_depends_on_the_lines_own_work() {
     let project = Project::new();
     // Without a link, whatever an archive holds would land where the checkpoint has it.
     assert_eq!(project.ask("cat archive | tar x").exit_code, 0);
-    std::os::unix::fs::symlink(&project.settings.home, project.path.join("notes/out")).unwrap();
+    std::os::unix::fs::symlink(&project.settings.policy.home, project.path.join("notes/out"))
+        .unwrap();
     for line in [
         "ln -s ~/thesis link && cp a.md link",
         "ln -s ~ up && rm up/thesis",
@@ -215,7 +212,7 @@ fn refuses_on_text_alone_with_boundaries_first() {
         assert_refused(&project.ask(line), code);
     }
     let mut payload = project.payload("rm thesis");
-    payload["tool_input"]["cwd"] = json!(project.settings.home);
+    payload["tool_input"]["cwd"] = json!(project.settings.policy.home);
     assert_refused(&project.send(&payload), "BLOCK_OUTSIDE");
     assert!(!project.path.join(".git/reach").exists());
 }

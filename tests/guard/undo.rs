@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::checkpoints::ODD_FILES;
 use crate::world::World;
-use reach_guard::{Context, Decision};
+use reach_guard::Decision;
 
 #[test]
 fn restores_modes_links_and_any_name() {
@@ -240,7 +240,7 @@ fn refuses_an_unknown_trash_format() {
 fn a_file_tool_gets_the_same_protection() {
     let world = World::new();
     let around = |path: &str| {
-        reach_guard::around_write(&world.armed(), &Context::default(), "write", Path::new(path))
+        reach_guard::around_write(&world.armed(), &world.policy, "write", Path::new(path))
     };
     let write = |path: &str| world.execute(&around(path).before);
     write("/world/home/project/data/records.csv").refuses_with("BLOCK_OUTSIDE");

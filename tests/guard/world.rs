@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use reach_guard::{Armed, Context, Plan, Policy, Report};
+use reach_guard::{Plan, Policy, Report};
 use reach_testkit::{Kit, PROJECT, SYSTEM};
 use tempfile::TempDir;
 
@@ -26,7 +26,6 @@ pub struct World {
     root: TempDir,
     kit: Kit,
     pub policy: Policy,
-    pub context: Context,
     pub cwd: PathBuf,
     pub shell: &'static str,
     /// More arguments for bubblewrap.
@@ -88,12 +87,9 @@ pub fn require(program: &str, package: &str) -> PathBuf {
 
 pub fn policy() -> Policy {
     Policy {
-        workspace: PROJECT.into(),
-        home: "/world/home".into(),
         tmpdir: Some("/world/tmp".into()),
-        allow_paths: Vec::new(),
-        allow_force_push: false,
         expiry_days: 30,
+        ..Policy::new(PROJECT.as_ref(), "/world/home".as_ref())
     }
 }
 
@@ -113,7 +109,7 @@ impl World {
     pub fn uncovered() -> Self {
         let mut world = Self::new();
         world.read("rm -rf .git; for n in $(seq 12); do head -c 99999 /dev/zero > build/$n; done");
-        world.context.budget_bytes = Some(1024);
+        world.policy.budget_bytes = Some(1024);
         world
     }
 
@@ -165,7 +161,6 @@ impl World {
             root,
             kit: Kit::of(env!("CARGO_BIN_EXE_reach")),
             policy,
-            context: Context::default(),
             cwd,
             shell: "/bin/bash",
             mounts: Vec::new(),
@@ -180,8 +175,8 @@ impl World {
         self.folder.clone()
     }
 
-    pub fn armed(&self) -> Armed {
-        Armed { folder: self.folder.clone(), policy: self.policy.clone() }
+    pub fn armed(&self) -> PathBuf {
+        self.folder.clone()
     }
 
     /// Saves shell text, and returns its path in the jail.
@@ -208,7 +203,7 @@ impl World {
     /// A shell command that runs `line` the way the shim does.
     pub fn guarded(&self, line: impl AsRef<[u8]>) -> String {
         let line = line.as_ref();
-        self.command(&match reach_guard::plan(&self.context, line, &self.cwd, &self.policy) {
+        self.command(&match reach_guard::plan(line, &self.cwd, &self.policy) {
             Plan::Untouched => {
                 [self.shell.as_ref(), "-c".as_ref(), std::ffi::OsStr::from_bytes(line)]
                     .map(Into::into)
@@ -253,8 +248,8 @@ impl World {
 
     /// Lines from here on belong to a new turn of one launch. Returns its id.
     pub fn begin_turn(&mut self) -> String {
-        self.context.launch.get_or_insert_with(reach_history::new_id);
-        self.context.turn.insert(reach_history::new_id()).clone()
+        self.policy.launch.get_or_insert_with(reach_history::new_id);
+        self.policy.turn.insert(reach_history::new_id()).clone()
     }
 
     /// Asserts that `line` changes the workspace, and that a rewind puts it back exactly.

@@ -8,7 +8,6 @@
 mod cancel;
 mod carrier;
 mod delivery;
-mod details;
 mod error;
 mod facts;
 mod forward;
@@ -33,21 +32,22 @@ mod worker;
 pub use cancel::Cancel;
 pub use carrier::Terms;
 pub use delivery::write_all;
-pub use details::{Details, Ignored, Shortfall};
 pub use error::{ConnectError, ConnectErrorKind, RunError};
-pub use facts::Facts;
+pub use facts::{Facts, Ignored, Shortfall};
 pub use forward::Forward;
 pub use interactive::interactive;
 pub use job::{Captured, DECLINED, Finished, Job, Runner, Streams};
-pub use link::{Loan, Route, Transport};
+pub use link::{Loan, Options, Route, Transport};
 pub use own_terminal::run_on_own_terminal;
 use reach_base::{shell, text};
-pub use remote::{Options, Remote};
+pub use remote::Remote;
 pub use socket_dir::socket_dir;
 pub use target::{Address, SshAddress, Target, TargetError};
 pub use vigil::Outage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bstr::ByteSlice;
 
 /// Locks a mutex even if a thread panicked with it: one failed command must not stop the rest.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -63,7 +63,5 @@ pub fn random_token() -> String {
 
 /// What follows each `mark` in a script's output, up to the next one.
 pub fn after_each<'a>(output: &'a [u8], mark: &str) -> Vec<&'a [u8]> {
-    let mut starts: Vec<_> = memchr::memmem::find_iter(output, mark).collect();
-    starts.push(output.len());
-    starts.windows(2).map(|pair| &output[pair[0] + mark.len()..pair[1]]).collect()
+    output.split_str(mark).skip(1).collect()
 }

@@ -15,11 +15,12 @@ pub(crate) mod process;
 mod pump;
 mod ssh_config;
 mod terminal;
+mod tunnel;
 mod via;
 mod wire;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,13 +29,12 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use serde::{Deserialize, Serialize};
 
-use crate::forward::Tunnel;
-use crate::worker::NotReady;
 use crate::{ConnectError, ConnectErrorKind, Forward};
 pub(crate) use access::Access;
 pub(crate) use farewell::Farewell;
 pub use master::Loan;
 pub(crate) use master::{ANY_HOST, client_of};
+use tunnel::Tunnel;
 pub(crate) use via::explain_launcher;
 
 /// A link that is silent for this long is pinged, and after three pings given up: 16 s in all.
@@ -61,6 +61,24 @@ pub enum Transport {
     Openssh,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub transport: Transport,
+    /// As `ssh -F`.
+    pub ssh_config: Option<PathBuf>,
+    /// Whether the first login may ask on the terminal. Later ones never do.
+    pub may_prompt: bool,
+    /// Shell text that tidies the target when the connection ends, however it does.
+    pub clean_up: String,
+    /// How long jobs wait for a link, and outlive one.
+    pub reconnect: Duration,
+    pub forwards_agent: bool,
+    /// Only a few jobs will come, so a launcher should be started as seldom as possible.
+    pub is_brief: bool,
+    /// A folder in which to remember the hosts that only OpenSSH can log in to.
+    pub memory: Option<PathBuf>,
+}
+
 /// The back end in use, and why it was chosen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
@@ -79,6 +97,12 @@ pub(crate) struct Channel {
 pub(crate) trait Handle: Send + Sync {
     /// Closes the channel in both directions, without waiting.
     fn abort(&self);
+}
+
+/// What a channel wrote instead of becoming ready.
+pub(crate) struct NotReady {
+    pub noise: Vec<u8>,
+    pub timed_out: bool,
 }
 
 pub(crate) enum OpenError {
@@ -145,6 +169,16 @@ pub(crate) fn wait_for<const N: usize>(
     let _ = rustix::event::poll(&mut polled, limit.as_ref());
     let mut results = polled.iter().map(|polled| !polled.revents().is_empty());
     wanted.map(|entry| entry.is_some() && results.next().unwrap_or(false))
+}
+
+/// Reads from a stream that is known to be readable. An error counts as its end.
+pub(crate) fn read_some(mut stream: &File, buffer: &mut [u8]) -> usize {
+    loop {
+        match stream.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result.unwrap_or(0),
+        }
+    }
 }
 
 /// Waits for a tunnel that is expected to fail, and a moment more for ssh to say why.

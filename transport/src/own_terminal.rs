@@ -14,8 +14,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
 
-use crate::link::wait_for;
-use crate::worker::read_some;
+use crate::link::{read_some, wait_for};
 
 const GLANCE_INTERVAL: Duration = Duration::from_millis(100);
 

@@ -1,14 +1,15 @@
 //! The first job on a connection, which learns the machine's facts and its login environment.
 
+mod findings;
+
 use std::time::Duration;
 use std::{io, thread};
 
 use crate::carrier::{Carrier, discarding};
-use crate::facts::{self, Findings};
 use crate::{
-    Cancel, ConnectError, ConnectErrorKind, Details, Facts, Job, RunError, Shortfall, Streams,
-    Terms,
+    Cancel, ConnectError, ConnectErrorKind, Facts, Job, RunError, Shortfall, Streams, Terms,
 };
+use findings::Findings;
 
 const PROBE: &str = include_str!("remote/probe.sh");
 /// The time that the user's start-up files get to show their environment.
@@ -19,27 +20,26 @@ const MOVED: &str =
 pub(crate) fn run(
     carrier: &Carrier,
     workspace: &str,
-    details: &mut Details,
+    known: &Facts,
 ) -> Result<Facts, ConnectError> {
-    let mut found = ask(carrier, workspace, "as-is")?;
+    let mut found = ask(carrier, workspace, "as-is", known)?;
     if found.facts.workspace.as_os_str().is_empty() {
         let path = crate::text::one_line(if workspace.is_empty() { "~" } else { workspace });
         return Err(ConnectError::new(ConnectErrorKind::NoWorkspace, &path, ""));
     }
     if !found.saw_interactive_shell && !found.facts.login_timed_out && found.has_start_up_files {
-        found = ask(carrier, workspace, "without-exec")?;
+        found = ask(carrier, workspace, "without-exec", known)?;
         if !found.saw_interactive_shell {
-            details.shortfalls.push(Shortfall::new(
+            found.facts.shortfalls.push(Shortfall::new(
                 "the target's interactive shell ended inside its start-up files, so tools that they add may be missing",
                 "make them skip `exec` and `exit` where there is no terminal, as with `[ -t 0 ] && exec tmux`",
             ));
         }
     }
     let recipe = &carrier.pool.recipe;
-    details.has_agent = recipe.has_agent;
-    details.functions = found.functions;
+    found.facts.has_agent = recipe.has_agent;
     if recipe.has_agent && !found.has_agent {
-        details.shortfalls.push(Shortfall::new(
+        found.facts.shortfalls.push(Shortfall::new(
             "your ssh agent does not reach the target's commands",
             "that needs an ssh TARGET, a running agent, a server that allows it, and no --via command that drops SSH_AUTH_SOCK",
         ));
@@ -56,7 +56,12 @@ pub(crate) fn run(
     Ok(found.facts)
 }
 
-fn ask(carrier: &Carrier, workspace: &str, manner: &str) -> Result<Findings, ConnectError> {
+fn ask(
+    carrier: &Carrier,
+    workspace: &str,
+    manner: &str,
+    known: &Facts,
+) -> Result<Findings, ConnectError> {
     let failed = |cause: &str| ConnectError::new(ConnectErrorKind::Other, &carrier.name, cause);
     let token = crate::random_token();
     let job = Job::script(PROBE, [workspace, &token, manner], ".");
@@ -79,7 +84,7 @@ fn ask(carrier: &Carrier, workspace: &str, manner: &str) -> Result<Findings, Con
         });
         (output.join().unwrap_or_default(), ran)
     });
-    match (facts::parse(&output, &token), ran) {
+    match (findings::parse(&output, &token, known), ran) {
         (_, Err(RunError::NotStarted(error))) => Err(error),
         (_, Err(RunError::Lost(cause))) => Err(failed(&cause)),
         (None, _) => Err(ConnectError::new(ConnectErrorKind::NoShell, &carrier.name, "")),

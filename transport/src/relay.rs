@@ -11,10 +11,10 @@ use rustix::event::PollFlags;
 
 use crate::delivery::{Delivery, is_transient};
 use crate::frame::{Piece, Scanner};
-use crate::link::{Channel, Handle, MISSED_PINGS_ALLOWED, PING_INTERVAL, wait_for};
+use crate::link::{Channel, Handle, MISSED_PINGS_ALLOWED, PING_INTERVAL, read_some, wait_for};
 use crate::quarantine::Quarantine;
 use crate::spent::Spent;
-use crate::worker::{parse_number, read_some};
+use crate::worker::parse_number;
 use crate::{Cancel, Finished, lock};
 
 const CHUNK: usize = 256 * 1024;

@@ -7,32 +7,14 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::carrier::Carrier;
-use crate::link::{self, Access, Farewell, Route, Transport};
+use crate::link::{self, Access, Farewell, Route};
 use crate::pool::Pool;
 use crate::recipe::Recipe;
 use crate::vigil::Vigil;
 use crate::{
-    Address, Cancel, ConnectError, Details, Facts, Finished, Forward, Job, Loan, Outage, RunError,
+    Address, Cancel, ConnectError, Facts, Finished, Forward, Job, Loan, Options, Outage, RunError,
     Runner, Shortfall, Streams, Target, Terms, forward, lock, probe,
 };
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub transport: Transport,
-    /// As `ssh -F`.
-    pub ssh_config: Option<PathBuf>,
-    /// Whether the first login may ask on the terminal. Later ones never do.
-    pub may_prompt: bool,
-    /// Shell text that tidies the target when the connection ends, however it does.
-    pub clean_up: String,
-    /// How long jobs wait for a link, and outlive one.
-    pub reconnect: Duration,
-    pub forwards_agent: bool,
-    /// Only a few jobs will come, so a launcher should be started as seldom as possible.
-    pub is_brief: bool,
-    /// A folder in which to remember the hosts that only OpenSSH can log in to.
-    pub memory: Option<PathBuf>,
-}
 
 pub struct Remote {
     carrier: Carrier,
@@ -42,7 +24,6 @@ pub struct Remote {
     can_break: bool,
     farewell: Mutex<Option<Farewell>>,
     facts: Facts,
-    details: Details,
     route: Route,
 }
 
@@ -68,33 +49,28 @@ impl Remote {
         let vigil = Vigil::new(pool.clone(), began.elapsed());
         let mut remote = Self {
             carrier: Carrier { pool, vigil, name: target.address.to_string() },
-            details: access.review(),
+            facts: access.review(),
             access,
             reconnect,
             can_break,
             farewell: Mutex::default(),
-            facts: Facts::default(),
             route,
         };
         let workspace = target.path.as_deref().unwrap_or_default();
-        remote.facts = probe::run(&remote.carrier, workspace, &mut remote.details)?;
+        remote.facts = probe::run(&remote.carrier, workspace, &remote.facts)?;
         remote.keep_jobs_for(reconnect);
         Ok(remote)
     }
 
-    pub fn facts(&self) -> &Facts {
-        &self.facts
-    }
-
-    pub fn details(&self) -> Details {
-        let mut details = self.details.clone();
+    pub fn facts(&self) -> Facts {
+        let mut facts = self.facts.clone();
         if self.carrier.pool.recipe.cannot_keep() {
-            details.shortfalls.push(Shortfall::new(
+            facts.shortfalls.push(Shortfall::new(
                 "commands cannot outlive a broken link, since their output cannot be kept on the target",
                 "that needs a writable temp folder, and cat, dd, mkfifo, tail, tee and wc",
             ));
         }
-        details
+        facts
     }
 
     pub fn route(&self) -> &Route {

@@ -3,6 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use bstr::ByteSlice;
+
 use crate::link::{MISSED_PINGS_ALLOWED, PING_INTERVAL};
 use crate::shell::{compact, is_variable_name, join_argv, quote};
 use crate::{DECLINED, Job};
@@ -162,8 +164,7 @@ pub(crate) fn start(job: &Job, has_input: bool, outlives: Option<Duration>) -> V
         let value = quote_on_one_line(value.as_bytes());
         line.extend([b"export ", name.as_bytes(), b"=", &value, b";"].concat());
     }
-    let substitutes =
-        |word: &std::ffi::OsString| memchr::memmem::find(word.as_bytes(), b">(").is_some();
+    let substitutes = |word: &std::ffi::OsString| word.as_bytes().contains_str(">(");
     if job.runs_programs || job.argv.iter().any(substitutes) {
         line.extend(b"reach_may_linger=1;");
     }

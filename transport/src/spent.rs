@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 
 use crate::frame::{Piece, Scanner};
-use crate::link::{Channel, Handle, wait_for};
-use crate::worker::read_some;
+use crate::link::{Channel, Handle, read_some, wait_for};
 
 const RELEASE_LIMIT: Duration = Duration::from_millis(1500);
 /// After this long, a process in the background is taken to hold the channel.

@@ -1,14 +1,13 @@
 //! A channel on which the remote script has said that it is ready.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 
 use crate::frame::{Piece, Scanner};
-use crate::link::{Channel, SHOW_MESSAGES_AFTER, wait_for};
+use crate::link::{Channel, NotReady, SHOW_MESSAGES_AFTER, read_some, wait_for};
 use crate::scripts::{self, Bootstrap};
 
 const MOST_NOISE_KEPT: usize = 4096;
@@ -27,12 +26,6 @@ pub(crate) struct Worker {
     pub was_asked_to_keep: bool,
     /// Its job can outlive the channel.
     pub keeps: bool,
-}
-
-/// What a channel wrote instead of becoming ready.
-pub(crate) struct NotReady {
-    pub noise: Vec<u8>,
-    pub timed_out: bool,
 }
 
 /// How a worker is started.
@@ -173,16 +166,6 @@ impl Worker {
     /// Ends an unused worker without its clean-up.
     pub fn dismiss(self) {
         self.tell("exit\n");
-    }
-}
-
-/// Reads from a stream that is known to be readable. An error counts as its end.
-pub(crate) fn read_some(mut stream: &File, buffer: &mut [u8]) -> usize {
-    loop {
-        match stream.read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result.unwrap_or(0),
-        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Keeps the guard's script installed, and calls it for what is not a command.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use reach_base::text::one_line;
-use reach_guard::{Armed, Refusal, UNARMED};
+use reach_guard::{Refusal, UNARMED};
 use reach_transport::{Cancel, Finished, Job, RunError, lock};
 use tracing::debug;
 
@@ -13,21 +13,19 @@ use super::Executor;
 use crate::machine;
 
 impl Executor {
-    /// Calls `attempt` with an armed guard; again if it reports that its folder was gone, in which
+    /// Calls `attempt` with the armed folder; again if it reports that its folder was gone, in which
     /// case nothing has run. The guard must be on.
     pub fn with_guard(
         &self,
-        mut attempt: impl FnMut(&Armed) -> Result<Finished, RunError>,
+        mut attempt: impl FnMut(&Path) -> Result<Finished, RunError>,
     ) -> Result<Result<Finished, Refusal>, RunError> {
-        let cannot_arm = |cause: &str| Refusal::guard_failed(cause, &self.context());
-        let Some(policy) = &self.policy else { return Ok(Err(cannot_arm("it is off"))) };
-        let (policy, _) = self.state().apply(policy);
+        let cannot_arm = |cause: &str| Refusal::guard_failed(cause, &self.policy());
         for _ in 0..3 {
             let folder = match self.armed_folder()? {
                 Ok(folder) => folder,
                 Err(reason) => return Ok(Err(cannot_arm(&reason))),
             };
-            let finished = attempt(&Armed { folder, policy: policy.clone() })?;
+            let finished = attempt(&folder)?;
             if finished.report != UNARMED {
                 return Ok(Ok(finished));
             }
@@ -58,20 +56,18 @@ impl Executor {
 
     /// A line for each thing that checkpoints were known not to cover when this was first asked.
     pub fn gaps_at_launch(&self) -> &[String] {
-        self.gaps.get_or_init(|| self.find_gaps())
+        self.gaps.get_or_init(|| if self.is_guarded() { self.find_gaps() } else { Vec::new() })
     }
 
     fn find_gaps(&self) -> Vec<String> {
         let mut printed = Vec::new();
         let ran = self.with_guard(|armed| {
-            let captured = self
-                .machine
-                .capture(&reporting(reach_guard::gaps(armed, &self.context())), None)?;
+            let captured =
+                self.machine.capture(&reporting(reach_guard::gaps(armed, &self.policy())), None)?;
             printed = captured.stdout;
             Ok(captured.finished)
         });
         match ran {
-            _ if self.policy.is_none() => Vec::new(),
             Ok(Ok(Finished { status: 0, .. })) => {
                 String::from_utf8_lossy(&printed).lines().map(one_line).collect()
             }
@@ -82,7 +78,7 @@ impl Executor {
     /// A failure here comes up again for the next line, which then says why.
     pub fn take_first_checkpoint(&self, cancel: &Cancel) {
         let _ = self.with_guard(|armed| {
-            let job = reporting(reach_guard::first_checkpoint(armed, &self.context()));
+            let job = reporting(reach_guard::first_checkpoint(armed, &self.policy()));
             Ok(self.machine.capture_until(&job, None, cancel)?.finished)
         });
     }

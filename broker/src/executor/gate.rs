@@ -1,9 +1,10 @@
 //! One line's way through the guard, the boundary and the mask.
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::time::Instant;
 
-use reach_guard::{Demands, Guarded, Plan, Report};
+use reach_guard::{Demands, Guarded, Plan, Policy, Report};
 use reach_transport::{Cancel, DECLINED, Job, RunError, Runner, Streams, lock};
 use tracing::debug;
 
@@ -26,19 +27,19 @@ impl Executor {
         cancel: &Cancel,
     ) -> Result<Outcome, RunError> {
         let mut plan = self.plan(line, job, None);
-        let policy = self.policy.as_ref().filter(|_| self.confinement.is_some());
+        let policy = self.confinement().map(|_| &self.setup.policy);
         let mut demands =
             policy.map(|it| reach_guard::demands(&line.text, &job.cwd, it)).unwrap_or_default();
         let needs_the_boundary = match plan {
             // A repository's settings can make git run a script even where it only reads.
-            Some(Plan::Untouched) if self.confinement == Some(Confinement::On) => {
+            Some(Plan::Untouched) if self.setup.confinement == Some(Confinement::On) => {
                 demands.runs_git && !demands.calls_for_a_split()
             }
-            Some(Plan::Untouched | Plan::Guarded(_)) => self.confinement.is_some(),
+            Some(Plan::Untouched | Plan::Guarded(_)) => self.setup.confinement.is_some(),
             _ => false,
         };
         let is_exempt = self.state().is_from_the_operator(&line.text)
-            && self.confinement == Some(Confinement::On);
+            && self.setup.confinement == Some(Confinement::On);
         let is_bounded = needs_the_boundary && !is_exempt || line.sandbox.is_some();
         let boundary = is_bounded.then(|| self.boundary()).transpose()?.flatten();
         let narrowed =
@@ -60,9 +61,8 @@ impl Executor {
         };
         demands.unconfinable.retain(|name| !freed.contains(name));
 
-        let mut job =
-            Job { runs_programs: guarded.is_some() || self.policy.is_none(), ..job.clone() };
-        job.argv.splice(..0, self.functions.clone());
+        let mut job = Job { runs_programs: guarded.is_some() || !self.is_guarded(), ..job.clone() };
+        job.argv.splice(..0, self.giving_functions());
         // An agent explains its own sandbox, which `reach allow` would not widen.
         let seeks_denials =
             boundary.is_some() && narrowed.is_none() && self.can_tap(&streams, &demands);
@@ -94,11 +94,14 @@ impl Executor {
 
     fn plan(&self, line: &Line, job: &Job, boundary: Option<&Boundary>) -> Option<Plan> {
         let started = Instant::now();
-        let (policy, mut context) = self.state().apply(self.policy.as_ref()?);
-        (context.through, context.masked_line) = (self.functions.clone(), line.masked.clone());
-        context.turn = Some(line.turn.clone());
-        context.enclosure = boundary.map(Boundary::enclosure);
-        let plan = reach_guard::plan(&context, &line.text, &job.cwd, &policy);
+        let policy = self.is_guarded().then(|| Policy {
+            through: self.giving_functions(),
+            masked_line: line.masked.clone(),
+            turn: Some(line.turn.clone()),
+            enclosure: boundary.map(Boundary::enclosure),
+            ..self.policy()
+        })?;
+        let plan = reach_guard::plan(&line.text, &job.cwd, &policy);
         let name = match plan {
             Plan::Untouched => "untouched",
             Plan::Refuse(_) => "refused",
@@ -108,11 +111,19 @@ impl Executor {
         Some(plan)
     }
 
+    /// The words that give a command the login's functions.
+    fn giving_functions(&self) -> Vec<OsString> {
+        match &self.info().facts.functions[..] {
+            [] => Vec::new(),
+            functions => [&["env".into()], functions].concat(),
+        }
+    }
+
     /// On this machine a tap would take a command's terminal away, or end its job along with reach.
     fn can_tap(&self, streams: &Streams, demands: &Demands) -> bool {
         let is_direct =
             streams.stdout.is_terminal() || streams.stderr.is_terminal() || demands.has_jobs;
-        self.info().target.is_some() || self.masking.is_some() || !is_direct
+        self.info().target.is_some() || self.setup.masking.is_some() || !is_direct
     }
 
     fn look_for_secrets(&self, line: &Line, job: &Job) {
@@ -130,7 +141,7 @@ impl Executor {
         cancel: &Cancel,
     ) -> Result<Outcome, RunError> {
         let ran = |status| {
-            let report = self.policy.as_ref().map(|_| Report::harmless());
+            let report = self.is_guarded().then(Report::harmless);
             Ok(Outcome { report, ..Outcome::new(status, String::new()) })
         };
         let masking =

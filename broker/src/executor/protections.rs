@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use reach_guard::Demands;
+use reach_guard::{Demands, Policy};
 use reach_transport::{Job, RunError, lock};
 
 use super::Executor;
@@ -25,14 +25,9 @@ pub(super) struct Drawn {
 }
 
 impl Executor {
-    /// Puts a boundary around later commands. It is drawn when it is first needed.
-    pub fn confine(&mut self, confinement: Option<Confinement>) {
-        self.confinement = confinement;
-    }
-
     /// Like [`Self::boundary`], for the operator: it says what a missing one would take.
     pub fn require_boundary(&self) -> anyhow::Result<Option<Arc<Boundary>>> {
-        let Some(confinement) = self.confinement else { return Ok(None) };
+        let Some(confinement) = self.setup.confinement else { return Ok(None) };
         let (mode, host) = (confinement.name(), &self.info().facts.hostname);
         match self.survey(confinement, !confinement.has_exceptions())? {
             Err(reason) if !confinement.has_exceptions() => Err(hinted(
@@ -44,13 +39,13 @@ impl Executor {
     }
 
     pub fn confinement(&self) -> Option<Confinement> {
-        self.confinement
+        self.setup.confinement
     }
 
     /// It costs a round trip the first time, and when the allowed paths have changed.
     pub fn boundary(&self) -> Result<Option<Arc<Boundary>>, RunError> {
-        match self.confinement.map(|it| self.survey(it, true)).transpose()? {
-            Some(Err(reason)) if self.confinement != Some(Confinement::On) => {
+        match self.setup.confinement.map(|it| self.survey(it, true)).transpose()? {
+            Some(Err(reason)) if self.setup.confinement != Some(Confinement::On) => {
                 Err(RunError::local(reason))
             }
             surveyed => Ok(surveyed.and_then(Result::ok)),
@@ -90,7 +85,7 @@ impl Executor {
         let outcome = match memory.as_ref().filter(|_| earlier.is_none()).and_then(Memory::recall) {
             Some(boundary) => Ok(boundary),
             None => {
-                let expiry_days = self.policy.as_ref().map_or(0, |policy| policy.expiry_days);
+                let expiry_days = self.setup.policy.expiry_days;
                 let request = Request {
                     confinement,
                     expiry_days,
@@ -130,14 +125,14 @@ impl Executor {
     }
 
     fn memory(&self, confinement: Confinement, allowed: &[PathBuf]) -> Option<Memory> {
-        let folder = self.remembers_surveys_in.as_ref()?;
+        let folder = self.setup.remembers_surveys_in.as_ref()?;
         Some(Memory::new(folder, &self.info().guard_name, confinement, allowed))
     }
 
     /// The next command that needs the boundary surveys the machine again. Returns whether one has.
     pub(super) fn outdate_survey(&self) -> bool {
         let mut drawn = lock(&self.drawn);
-        if let Some((confinement, allowed)) = self.confinement.zip(drawn.allowed.take()) {
+        if let Some((confinement, allowed)) = self.setup.confinement.zip(drawn.allowed.take()) {
             self.memory(confinement, &allowed).inspect(Memory::forget);
         }
         drawn.outcome.is_some()
@@ -145,8 +140,8 @@ impl Executor {
 
     /// From the start of the launch, and from the operator since.
     fn allowed_paths(&self) -> Vec<PathBuf> {
-        let at_launch = self.policy.iter().flat_map(|policy| policy.allow_paths.clone());
-        at_launch.chain(self.context().granted).collect()
+        let Policy { allow_paths, granted, .. } = self.policy();
+        [allow_paths, granted].concat()
     }
 
     /// One line on what the boundary did to a command, whose output had `leads`. Mostly there is none.
@@ -164,11 +159,11 @@ impl Executor {
             // A tool or a worktree may have come since the survey.
             self.outdate_survey();
         }
-        let context = self.context();
-        let allow = |paths: &[String]| match context.can_allow {
+        let policy = &self.setup.policy;
+        let allow = |paths: &[String]| match policy.can_allow {
             true => format!(
                 "ask the operator to run `{} allow {}`",
-                context.operator_command,
+                policy.operator_command,
                 paths.join(" ")
             ),
             false => format!("add --allow-path {}", paths.join(" --allow-path ")),
@@ -188,21 +183,13 @@ impl Executor {
         })
     }
 
-    /// Keeps secrets out of all later output. [`Self::env`] has to be set first.
-    pub fn mask_secrets(&mut self, reach_home: &Path, exempt: &[String]) -> anyhow::Result<()> {
-        let (machine, scratch) = (self.machine.clone(), lock(&self.guard_folder).clone());
-        self.masking =
-            Some(Masking::set_up(machine, reach_home, &self.env, exempt, scratch.as_deref())?);
-        Ok(())
-    }
-
     pub fn masking(&self) -> Option<&Masking> {
-        self.masking.as_ref()
+        self.setup.masking.as_ref()
     }
 
     /// For text of reach's own or the user's, which may quote a secret or a placeholder.
     pub fn masked(&self, text: &str) -> String {
-        let Some(masking) = &self.masking else { return text.to_owned() };
+        let Some(masking) = &self.setup.masking else { return text.to_owned() };
         let masked = masking.vault_so_far().mask_around_placeholders(text.as_bytes());
         String::from_utf8_lossy(&masked).into_owned()
     }

@@ -54,8 +54,11 @@ impl Executor {
         cwd: &Path,
     ) -> Result<Option<CannotRestore>, RunError> {
         let facts = &self.info().facts;
-        let policy = Policy::bare(&facts.workspace, &facts.home);
-        let demands = reach_guard::demands(&line.text, cwd, &policy);
+        let demands = reach_guard::demands(
+            &line.text,
+            cwd,
+            &Policy { allow_force_push: true, ..Policy::new(&facts.workspace, &facts.home) },
+        );
         for used in &line.uses {
             if demands.commits {
                 return Ok(Some(CannotRestore::Commits(used.placeholder.clone())));

@@ -44,17 +44,11 @@ fn run(line: &str, answers: &[Result<Finished, RunError>]) -> (Outcome, Vec<&'st
     let answers = Mutex::new(answers.iter().cloned().collect());
     let machine = Arc::new(FakeMachine { info, answers, seen: Mutex::default() });
     let job = Job::new(Vec::new(), &workspace);
-    let policy = Policy {
-        workspace,
-        home,
-        tmpdir: None,
-        allow_paths: Vec::new(),
-        allow_force_push: false,
-        expiry_days: 30,
-    };
+    let policy = Policy::new(&workspace, &home);
     let null = || File::create("/dev/null").unwrap().into();
     let streams = Streams { stdin: None, stdout: null(), stderr: null() };
-    let executor = Executor::new(machine.clone(), Some(policy));
+    let executor =
+        Executor::new(machine.clone(), Setup { policy, is_guarded: true, ..Setup::default() });
     let outcome =
         executor.run(&*machine, &Command::Line(line.as_bytes()), job, streams, &Cancel::default());
     (outcome, lock(&machine.seen).clone())

@@ -8,12 +8,13 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use bstr::ByteSlice;
 use reach_base::shell::{join_argv, quote};
 use reach_base::text::{last_line, one_line};
 use reach_secrets::{Variable, Vault, files};
 use reach_transport::{Job, after_each, lock, random_token};
 
-use crate::{Machine, hinted};
+use crate::{Info, Machine, hinted};
 
 /// Output waits this long for a look that is under way.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -40,19 +41,20 @@ struct State {
 }
 
 impl Lookout {
-    /// `scratch` is a private folder on the machine, if there is one.
-    pub fn start(machine: Arc<dyn Machine>, vault: Vault, scratch: Option<&Path>) -> Result<Self> {
+    pub fn start(machine: Arc<dyn Machine>, vault: Vault) -> Result<Self> {
         let lookout = Self { machine, vault, state: Mutex::default(), looked: Condvar::new() };
-        let facts = &lookout.machine.info().facts;
+        let Info { facts, guard_folder, .. } = lookout.machine.info();
         let own_names = facts.workspace.iter().chain(&facts.home).map(OsStr::as_bytes);
         lookout.vault.note_project_names(own_names.chain([facts.hostname.as_bytes()]));
         lock(&lookout.state).stamped_folders.insert(facts.workspace.clone());
-        lookout.look("everything", vec![facts.workspace.clone()], scratch).map_err(|error| {
-            hinted(
-                format!("cannot look for secrets on {}: {error}", facts.hostname),
-                "`--secrets show` works without",
-            )
-        })?;
+        lookout
+            .look("everything", vec![facts.workspace.clone()], guard_folder.as_deref())
+            .map_err(|error| {
+                hinted(
+                    format!("cannot look for secrets on {}: {error}", facts.hostname),
+                    "`--secrets show` works without",
+                )
+            })?;
         Ok(lookout)
     }
 
@@ -192,6 +194,6 @@ fn not_read_again(cause: &str) -> String {
 /// Its kind, path and content.
 pub(super) fn parse_record(record: &[u8]) -> Option<(u8, &Path, &[u8])> {
     let (&kind, rest) = record.split_first()?;
-    let path_end = rest.iter().position(|&byte| byte == 0)?;
+    let path_end = rest.find_byte(0)?;
     Some((kind, Path::new(OsStr::from_bytes(&rest[..path_end])), &rest[path_end + 1..]))
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use reach_base::{Error, ErrorKind};
 use reach_transport::{
-    Cancel, ConnectError, Details, Finished, Forward, Job, Loan, Outage, RunError, Runner, Streams,
-    Terms, lock,
+    Cancel, ConnectError, Finished, Forward, Job, Loan, Outage, RunError, Runner, Streams, Terms,
+    lock,
 };
 use serde::de::DeserializeOwned;
 
@@ -115,7 +115,7 @@ impl Client {
         if greeting.info.target != self.info().target {
             return Err(RunError::local("the session's name now belongs to another target"));
         }
-        if greeting.details.has_agent && !self.greeting.details.has_agent {
+        if greeting.info.facts.has_agent && !self.info().facts.has_agent {
             return Err(RunError::local("the session now forwards your ssh agent"));
         }
         *current = (socket, hold);
@@ -167,10 +167,6 @@ impl Machine for Client {
         &self.greeting.info
     }
 
-    fn details(&self) -> Details {
-        self.greeting.details.clone()
-    }
-
     fn is_connected(&self) -> bool {
         self.look().is_some_and(|greeting| greeting.is_connected)
     }
@@ -185,7 +181,7 @@ impl Machine for Client {
 
     fn adopt(&self, loan: Loan) -> Result<(), ConnectError> {
         self.ask(&Request::Adopt(loan.socket), &[loan.lease.as_fd()])
-            .unwrap_or_else(|error| Err(super::named::as_connect_error(error.into())))
+            .unwrap_or_else(|error| Err(crate::failure::as_connect_error(error.into())))
     }
 
     fn ports(&self) -> Vec<Forward> {

@@ -5,7 +5,7 @@ use reach_base::env::REACH_SESSION;
 use reach_base::text::one_line;
 use serde::{Deserialize, Serialize};
 
-use super::named::{DEFAULT_NAME, path};
+use super::files::{DEFAULT_NAME, path};
 use crate::{Folder, hinted, store};
 
 const EXTENSION: &str = "failed";

@@ -8,9 +8,11 @@ use anyhow::Result;
 use reach_transport::{Address, ConnectError};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::named::{TICK, as_connect_error, path};
+use super::files::path;
+use super::named::TICK;
 use super::sharing::serve_with;
 use super::{Keeper, Login, Prompting, Record, Session, Settings};
+use crate::failure::as_connect_error;
 use crate::{Connection, Folder, Machine, hinted, store};
 
 fn log_in<S: Settings>(
@@ -62,7 +64,7 @@ pub fn keep<S: Settings>(folder: &Folder, name: &str, prompting: Prompting) -> R
     };
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     rustix::process::setsid()?;
-    publish(Some(server.path().to_owned()), connection.details().has_agent)?;
+    publish(Some(server.path().to_owned()), connection.info().facts.has_agent)?;
     let null = fs_err::File::create("/dev/null")?;
     rustix::stdio::dup2_stderr(&null)?;
     let _ = answer(Ok(server.path()));

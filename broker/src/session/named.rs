@@ -11,16 +11,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use reach_base::Error;
 use reach_base::env::{REACH_HOME, REACH_SESSION};
-use reach_transport::{ConnectError, ConnectErrorKind, Forward, Loan, Options, Target, Transport};
+use reach_transport::{ConnectError, Forward, Loan, Options, Target, Transport};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::failure::{Failure, refuse_a_lost_choice};
+use super::files::{DEFAULT_NAME, all_sessions, path};
 use super::{Client, Greeting, greet};
-use crate::{Arming, Folder, Machine, explain, hinted, store};
+use crate::failure::as_connect_error;
+use crate::{Arming, Folder, Machine, hinted, store};
 
-pub const DEFAULT_NAME: &str = "default";
 const STOP_LIMIT: Duration = Duration::from_secs(8);
 pub(super) const TICK: Duration = Duration::from_millis(20);
 
@@ -74,14 +75,6 @@ pub struct Session<S> {
     pub(super) folder: Folder,
     pub name: String,
     pub record: Record<S>,
-}
-
-fn all_sessions(folder: &Folder) -> PathBuf {
-    folder.path.join("sessions")
-}
-
-pub(super) fn path(folder: &Folder, name: &str, extension: &str) -> PathBuf {
-    all_sessions(folder).join(format!("{name}.{extension}"))
 }
 
 /// The name from the command line, else from `REACH_SESSION`.
@@ -350,12 +343,4 @@ fn own_program() -> Result<PathBuf> {
         .to_str()
         .and_then(|path| path.strip_suffix(" (deleted)"))
         .map_or(program.clone(), PathBuf::from))
-}
-
-pub(super) fn as_connect_error(error: anyhow::Error) -> ConnectError {
-    error.downcast().unwrap_or_else(|error| {
-        let Error { source, mut hints, .. } = explain(&error);
-        let hint = hints.pop().unwrap_or_else(|| "`reach doctor` checks the set-up".to_owned());
-        ConnectError { kind: ConnectErrorKind::Other, message: source.to_string(), hint }
-    })
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reach_base::{Error, ErrorKind};
-use reach_transport::{Details, Forward, Job, Loan, Outage, Streams, Terms, lock};
+use reach_transport::{Forward, Job, Loan, Outage, Streams, Terms, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::ports::Ports;
@@ -53,7 +53,6 @@ pub struct Greeting {
     /// `false` after the link has dropped, until it is brought back.
     pub is_connected: bool,
     pub outage: Option<Outage>,
-    pub details: Details,
     pub ports: Vec<Forward>,
     pub(super) variables: Vec<(String, String)>,
     pub(super) control_socket: Option<PathBuf>,
@@ -87,7 +86,7 @@ pub(super) fn serve_with(
 ) -> io::Result<(Server, Arc<Usage>)> {
     let usage = Arc::new(Usage::default());
     let ports = Ports::new(connection.clone(), usage.clone());
-    for forward in forwards.iter().chain(&connection.details().forwards) {
+    for forward in forwards.iter().chain(&connection.info().facts.forwards) {
         let _ = ports.add(forward);
     }
     let kept = Kept { connection, usage: usage.clone(), ports, variables: Mutex::default() };
@@ -135,10 +134,10 @@ impl Kept {
         let connection = &self.connection;
         let greeting = Greeting {
             protocol: protocol(),
-            info: connection.info().clone(),
+            // Whether jobs can be kept shows only once a client has asked for that.
+            info: Info { facts: connection.remote().facts(), ..connection.info().clone() },
             is_connected: connection.is_connected(),
             outage: connection.outage(),
-            details: connection.details(),
             ports: self.ports.list(),
             variables: lock(&self.variables).clone(),
             control_socket: connection.control_socket(),

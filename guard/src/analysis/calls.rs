@@ -3,10 +3,9 @@
 mod code;
 
 use super::field::{Field, Role, UNKNOWN, shell_words};
-use super::nested::Host;
 use super::redirect::runs_nothing;
 use super::tools::{self, texts};
-use super::walk::{Input, Walked, Walker};
+use super::walker::{Host, Input, Walked, Walker};
 use super::{Reach, inline, trace};
 use crate::reason;
 use crate::report::Refused;

@@ -3,57 +3,16 @@
 //! Nothing that a confined shell starts can get out. So a line with such a command is *split*: its
 //! shell runs outside the boundary, and a call that confines goes before each of its programs.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::field::Field;
+use super::findings::Demands;
 use super::scope::resolve;
 use super::tools::{self, texts};
-use super::walk::{Walked, Walker};
+use super::walker::{Walked, Walker};
 use crate::rewrite::{Edit, Insertion, Via, Width};
 use crate::rules::{self, Effect, GIT, SHELLS, Wrapper, exceptions, is_listed};
 use reach_syntax::Word;
-
-/// The name for a look at another process's files.
-const PROC: &str = "/proc";
-
-/// What a line asks of the boundary.
-#[derive(Clone, Debug, Default)]
-pub struct Demands {
-    /// The programs that cannot work confined, wherever the line names them.
-    pub unconfinable: BTreeSet<String>,
-    /// What runs outside the boundary if the line is split: programs, and `>` for a redirection.
-    pub freed: BTreeSet<String>,
-    pub runs_git: bool,
-    /// Whether git is told to record files or a message.
-    pub commits: bool,
-    pub changes_directory: bool,
-    /// Whether it puts anything in the background.
-    pub has_jobs: bool,
-    pub(crate) switches_the_work_tree: bool,
-    pub(crate) moves_a_worktree_outside: bool,
-    /// How many reasons to split the line were met.
-    pub(super) reasons: usize,
-    /// Its shell runs code that no call can be put in front of.
-    pub(super) has_hidden_code: bool,
-    /// A name may be a function that the line does not show.
-    pub(crate) may_have_functions: bool,
-}
-
-impl Demands {
-    pub(super) fn of_the_text(line: &[u8]) -> Self {
-        let names_a_process = |text: &[u8]| {
-            text.starts_with(b"/proc/")
-                && (text[6].is_ascii_digit() || b"*[$\"`".contains(&text[6]))
-        };
-        let names = BTreeSet::from_iter(line.windows(7).any(names_a_process).then(|| PROC.into()));
-        Self { reasons: names.len(), freed: names.clone(), unconfinable: names, ..Self::default() }
-    }
-
-    pub fn calls_for_a_split(&self) -> bool {
-        self.reasons > 0 && !self.has_hidden_code
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Class<'a> {

@@ -2,20 +2,14 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
+
 use super::field::{Field, UNKNOWN};
 use super::scope::Scope;
-use super::walk::{self, Context, Walked, Walker};
+use super::walk;
+use super::walker::{Context, Host, Walked, Walker};
 use crate::rewrite::{Edit, Insertion};
 use reach_syntax::{Piece, Quoting, TooDeep, Word};
-
-/// The shell that runs a piece of nested code.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Host {
-    Same,
-    /// A new one that can load the guard's functions.
-    Guardable,
-    Other,
-}
 
 /// The text that some words give, with the place in the source that each byte comes from.
 #[derive(Default)]
@@ -112,7 +106,7 @@ impl Walker<'_, '_> {
     /// Guards the command that `name=command` makes an alias for. Its operands are not known.
     pub fn alias(&mut self, definition: &Word) -> Walked {
         let mut template = Template::new(std::slice::from_ref(definition));
-        let Some(equals) = template.text.iter().position(|&byte| byte == b'=') else {
+        let Some(equals) = template.text.find_byte(b'=') else {
             return Ok(());
         };
         template.text.drain(..=equals);

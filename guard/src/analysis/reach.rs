@@ -3,22 +3,13 @@
 use std::path::Path;
 
 use super::field::Field;
+use super::findings::Reach;
 use super::scope::resolve;
 use super::tools::{self, git_subcommand, texts};
-use super::walk::Walker;
+use super::walker::Walker;
 use crate::rules::{self, Effect};
 
 const MAX_PATHS_OUTSIDE: usize = 32;
-
-/// What a line may do to files, from the least to the most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    #[default]
-    Reads,
-    /// Its only changes are removals that a rule judges.
-    Removes,
-    Writes,
-}
 
 impl Walker<'_, '_> {
     pub fn may(&mut self, reach: Reach) {

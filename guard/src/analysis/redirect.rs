@@ -5,7 +5,7 @@ use std::slice;
 
 use super::field::{Field, UNKNOWN};
 use super::scope::resolve;
-use super::walk::{Walked, Walker};
+use super::walker::{Walked, Walker};
 use super::{Reach, proof};
 use crate::reason;
 use crate::report::Refused;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use super::field::{Field, Role, UNKNOWN};
 use crate::Policy;
 use reach_syntax::{Job, Kind, Part, Piece, Quoting, Word, name_length};
@@ -290,9 +292,7 @@ fn brace_marks(field: &Field) -> Option<Vec<usize>> {
             b'{' => marks = vec![index],
             b',' if !marks.is_empty() => marks.push(index),
             b'}' if !marks.is_empty() => {
-                if marks.len() > 1
-                    || field.bytes[marks[0]..index].windows(2).any(|pair| pair == b"..")
-                {
+                if marks.len() > 1 || field.bytes[marks[0]..index].contains_str("..") {
                     marks.push(index);
                     return Some(marks);
                 }

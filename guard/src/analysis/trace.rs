@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use bstr::ByteSlice;
+
 use crate::rewrite::{Edit, Insertion};
 
 /// Whether the code turns tracing on.
@@ -15,7 +17,7 @@ pub fn is_turned_on(code: &[u8]) -> bool {
 
 /// Replaces the calls before plain names by functions of those names, unless `code` may unset them.
 pub fn hide(edits: BTreeSet<Edit>, code: &[u8]) -> BTreeSet<Edit> {
-    let keeps_functions = !code.windows(5).any(|text| text == b"unset");
+    let keeps_functions = !code.contains_str("unset");
     let hidden = edits.into_iter().map(|edit| match edit.insertion {
         _ if !edit.quotings.is_empty() => edit,
         Insertion::DirectCall if keeps_functions => {
@@ -29,6 +31,5 @@ pub fn hide(edits: BTreeSet<Edit>, code: &[u8]) -> BTreeSet<Edit> {
 /// Whether a function can stand for this one use of `wrapper`.
 pub fn can_be_hidden(wrapper: &str, line: &[u8]) -> bool {
     let is_a_program = !["command", "builtin", "exec", "time"].contains(&wrapper);
-    is_a_program
-        && line.windows(wrapper.len()).filter(|text| *text == wrapper.as_bytes()).count() == 1
+    is_a_program && line.find_iter(wrapper).count() == 1
 }

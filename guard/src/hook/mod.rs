@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use config::{InstallError, install, is_ours, uninstall};
 pub use verdict::answer;
 
-use crate::{Context, Policy, Report};
+use crate::{Policy, Report};
 
 /// The hosts' tools that run a command, and those that write a file.
 const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
@@ -31,12 +31,8 @@ pub enum Host {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub host: Host,
-    pub home: PathBuf,
-    pub tmpdir: Option<PathBuf>,
-    /// A relative one starts at the workspace.
-    pub allow_paths: Vec<PathBuf>,
-    pub allow_force_push: bool,
-    pub expiry_days: u32,
+    /// Its workspace is found for each call, and a relative allowed path starts there.
+    pub policy: Policy,
     /// The value of `AGENT_GUARD_DIALECT`.
     pub dialect: Option<String>,
     /// Whether `AGENT_GUARD_DEBUG` is `1`.
@@ -44,7 +40,6 @@ pub struct Settings {
     pub deadline: Duration,
     /// The folder that the host was started in, if it says.
     pub project: Option<PathBuf>,
-    pub context: Context,
 }
 
 /// What the hook prints and exits with, and what it decided.

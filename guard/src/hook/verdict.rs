@@ -35,11 +35,11 @@ fn answer_with(
 ) -> Answer {
     let mut request = None;
     let verdict = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        request = read(payload, settings).map_err(|it| it.explain(&settings.context))?;
+        request = read(payload, settings).map_err(|it| it.explain(&settings.policy))?;
         request.as_ref().map_or(Ok((Report::harmless(), String::new())), judge)
     }));
     let verdict =
-        verdict.unwrap_or_else(|_| Err(Refusal::guard_failed("the hook", &settings.context)));
+        verdict.unwrap_or_else(|_| Err(Refusal::guard_failed("the hook", &settings.policy)));
     let (exit_code, report, stdout, mut stderr) = match verdict {
         Ok((report, notice)) if report.transaction.is_some() => {
             (0, report, approval(settings.host, &notice), String::new())
@@ -93,14 +93,8 @@ fn read(payload: &[u8], settings: &Settings) -> Result<Option<Request>, Refused>
         Value::String(own) => cwd.join(own),
         _ => return Err(bad("tool_input.cwd is not a string")),
     };
-    let policy = Policy {
-        home: settings.home.clone(),
-        tmpdir: settings.tmpdir.clone(),
-        allow_paths: settings.allow_paths.iter().map(|path| workspace.join(path)).collect(),
-        allow_force_push: settings.allow_force_push,
-        expiry_days: settings.expiry_days,
-        workspace,
-    };
+    let allow_paths = settings.policy.allow_paths.iter().map(|path| workspace.join(path)).collect();
+    let policy = Policy { workspace, allow_paths, ..settings.policy.clone() };
     Ok(Some(Request { command, directory, policy }))
 }
 
@@ -116,17 +110,17 @@ fn workspace_around(cwd: &Path, settings: &Settings) -> PathBuf {
 
 /// The report, and the line that says what was kept.
 fn judge(request: &Request, settings: &Settings) -> Result<(Report, String), Refusal> {
-    let (policy, context) = (&request.policy, &settings.context);
+    let policy = &request.policy;
     let line = request.command.as_bytes();
-    let findings = analyse(line, &request.directory, policy).map_err(|it| it.explain(context))?;
+    let findings = analyse(line, &request.directory, policy).map_err(|it| it.explain(policy))?;
     if findings.reach == Reach::Reads && findings.probes.is_empty() {
         return Ok((Report::harmless(), String::new()));
     }
-    let failed = |what: &str| Refusal::guard_failed(what, context);
-    let for_line = runtime::Settings::for_line(policy, context, line, &findings);
+    let failed = |what: &str| Refusal::guard_failed(what, policy);
+    let for_line = runtime::Settings::for_line(policy, line, &findings);
     let output = run(&commands::ahead("guard_hook", &for_line, &findings), settings.deadline)
         .map_err(|error| failed(&format!("/bin/sh: {error}")))?
-        .ok_or_else(|| Refused::new(&reason::BLOCK_TIMEOUT, &request.command).explain(context))?;
+        .ok_or_else(|| Refused::new(&reason::BLOCK_TIMEOUT, &request.command).explain(policy))?;
     let message = String::from_utf8_lossy(&output.stderr).into_owned();
     let report = Report::parse(output.stdout.trim_ascii_end()).ok_or_else(|| failed(&message))?;
     if report.decision.is_refusal() {
@@ -182,16 +176,11 @@ mod tests {
     fn a_panic_is_a_refusal() {
         let settings = Settings {
             host: Host::Kimi,
-            home: "/nonexistent".into(),
-            tmpdir: None,
-            allow_paths: Vec::new(),
-            allow_force_push: false,
-            expiry_days: 30,
+            policy: Policy::new("".as_ref(), "/home/user".as_ref()),
             dialect: None,
             debug: false,
             deadline: crate::hook::DEADLINE,
             project: None,
-            context: crate::Context::default(),
         };
         let payload = br#"{"cwd": "/", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
         let answer = answer_with(payload, &settings, |_| panic!("a bug"));

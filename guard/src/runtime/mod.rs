@@ -9,12 +9,13 @@ mod tests;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 pub use settings::{Settings, list};
 
 use reach_history::recorder;
 
-use crate::{Armed, quote, reason, rules};
+use crate::{quote, reason, rules};
 
 /// Linux refuses an argument or a variable of 128 KiB.
 pub const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
@@ -107,7 +108,7 @@ fn with_arguments(code: &[u8], arguments: &[&[u8]]) -> Vec<u8> {
 /// Calls a function of the installed script, with the folder and the settings first.
 /// More arguments may be appended.
 pub fn armed(
-    armed: &Armed,
+    armed: &Path,
     settings: &Settings,
     function: &str,
     arguments: &[&[u8]],
@@ -116,21 +117,21 @@ pub fn armed(
 }
 
 /// [`armed`], for the shell that stays around a running line.
-pub fn around_line(armed: &Armed, settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
+pub fn around_line(armed: &Path, settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
     let start = |code: &[u8], arguments: &[&[u8]]| unlisted(&with_arguments(code, arguments));
     call_installed(start, armed, settings, "guard_line", arguments)
 }
 
 fn call_installed(
     start: impl Fn(&[u8], &[&[u8]]) -> Vec<OsString>,
-    armed: &Armed,
+    armed: &Path,
     settings: &Settings,
     function: &str,
     arguments: &[&[u8]],
 ) -> Vec<OsString> {
-    let folder = armed.folder.as_os_str().as_bytes();
-    let in_the_folder = armed.folder.join("guard.sh");
-    let script = settings.context.sheltered_script.as_ref().unwrap_or(&in_the_folder);
+    let folder = armed.as_os_str().as_bytes();
+    let in_the_folder = armed.join("guard.sh");
+    let script = settings.policy.sheltered_script.as_ref().unwrap_or(&in_the_folder);
     let call = format!("\n{}{function} \"$@\"", piece(START));
     let code = [b"reach_script=", &quote::word(script.as_os_str().as_bytes())[..], call.as_bytes()];
     start(&code.concat(), &[&[folder, &settings.script(folder)], arguments].concat())

@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use reach_history::{Header, Kind, new_id};
 
 use crate::analysis::{Findings, Reach};
-use crate::{Context, Policy, quote};
+use crate::{Policy, quote};
 
 const NEWLINE_MARK: u8 = 0x1e;
 
 pub struct Settings<'a> {
-    policy: &'a Policy,
-    pub(super) context: &'a Context,
+    pub(super) policy: &'a Policy,
     line: &'a [u8],
     pub id: String,
     /// `reading`, `removal`, `line`, or `write` for a file tool.
@@ -21,46 +20,36 @@ pub struct Settings<'a> {
 }
 
 impl<'a> Settings<'a> {
-    pub fn new(
-        policy: &'a Policy,
-        context: &'a Context,
-        kind: &'static str,
-        line: &'a [u8],
-    ) -> Self {
-        Self { policy, context, line, id: new_id(), kind, findings: None }
+    pub fn new(policy: &'a Policy, kind: &'static str, line: &'a [u8]) -> Self {
+        Self { policy, line, id: new_id(), kind, findings: None }
     }
 
-    pub fn for_line(
-        policy: &'a Policy,
-        context: &'a Context,
-        line: &'a [u8],
-        findings: &'a Findings,
-    ) -> Self {
+    pub fn for_line(policy: &'a Policy, line: &'a [u8], findings: &'a Findings) -> Self {
         let kind = match findings.reach {
             Reach::Reads => "reading",
             Reach::Removes => "removal",
             Reach::Writes => "line",
         };
-        Self { findings: Some(findings), ..Self::new(policy, context, kind, line) }
+        Self { findings: Some(findings), ..Self::new(policy, kind, line) }
     }
 
     /// Defines the function `guard_settings`. It is only called in subshells, so that the
     /// script's variables never replace exported ones of the same name.
     pub fn script(&self, folder: &[u8]) -> Vec<u8> {
-        let Self { policy, context, id, .. } = self;
+        let Self { policy, id, .. } = self;
         let flag = |is_set: bool| if is_set { &b"1"[..] } else { b"" };
         let found = |test: fn(&Findings) -> bool| flag(self.findings.is_some_and(test));
         let header = self.header();
         let names_a_database = self.findings.is_some_and(|findings| findings.changes_a_database);
         // Only a checkpoint that is waited for can give a notice of what was destroyed.
-        let needs_a_notice = !context.is_briefed && self.findings.is_some_and(Findings::removes);
-        let budget = context.retention(policy).budget_kib.map(|kib| kib.to_string());
+        let needs_a_notice = !policy.is_briefed && self.findings.is_some_and(Findings::removes);
+        let budget = policy.retention().budget_kib.map(|kib| kib.to_string());
         let is_split = self.findings.is_some_and(|findings| findings.is_split);
-        let mut enclosure = context.enclosure.clone().unwrap_or_default();
+        let mut enclosure = policy.enclosure.clone().unwrap_or_default();
         if self.findings.is_some_and(|findings| findings.demands.runs_git) && !is_split {
             enclosure.writable.extend(enclosure.withheld_repository.take());
         }
-        let is_sheltered = context.sheltered_script.is_some() && !is_split;
+        let is_sheltered = policy.sheltered_script.is_some() && !is_split;
         let values: [(&str, &[u8]); 32] = [
             ("folder", folder),
             ("id", id.as_bytes()),
@@ -69,27 +58,27 @@ impl<'a> Settings<'a> {
             ("home", policy.home.as_os_str().as_bytes()),
             ("tmpdir", &list(policy.tmpdir.as_slice())),
             ("allow_paths", &list(&policy.allow_paths)),
-            ("granted", &list(&context.granted)),
+            ("granted", &list(&policy.granted)),
             ("allow_force_push", flag(policy.allow_force_push)),
             ("budget_kib", &budget.unwrap_or_default().into_bytes()),
             ("has_background", found(|findings| findings.has_background)),
             ("has_bare_wildcard", found(|findings| findings.has_bare_wildcard)),
             ("discards_work", found(|findings| findings.discards_work)),
             ("has_calls", found(Findings::needs_the_script)),
-            ("launch", context.launch.as_deref().unwrap_or_default().as_bytes()),
-            ("turn", context.turn.as_ref().unwrap_or(id).as_bytes()),
+            ("launch", policy.launch.as_deref().unwrap_or_default().as_bytes()),
+            ("turn", policy.turn.as_ref().unwrap_or(id).as_bytes()),
             ("kind", self.kind.as_bytes()),
             ("effects", &header.effects.join(", ").into_bytes()),
-            ("operator_command", context.operator_command.as_bytes()),
-            ("can_allow", flag(context.can_allow)),
+            ("operator_command", policy.operator_command.as_bytes()),
+            ("can_allow", flag(policy.can_allow)),
             ("is_sheltered", flag(is_sheltered)),
-            ("is_briefed", flag(context.is_briefed)),
+            ("is_briefed", flag(policy.is_briefed)),
             ("confiner", &enclosure.confiner),
             ("writable", &encoded_list(&enclosure.writable)),
             ("provided", &list(&enclosure.provided)),
             ("for_installers", &list(&enclosure.for_installers)),
             ("has_exceptions", flag(enclosure.has_exceptions)),
-            ("may_defer", flag(context.can_allow && !needs_a_notice)),
+            ("may_defer", flag(policy.can_allow && !needs_a_notice)),
             ("has_compressor", found(|findings| findings.has_compressor)),
             (
                 "names_a_database",
@@ -108,16 +97,16 @@ impl<'a> Settings<'a> {
     }
 
     fn header(&self) -> Header {
-        let Self { policy, context, id, findings, .. } = self;
-        let command = String::from_utf8_lossy(context.masked_line.as_deref().unwrap_or(self.line));
+        let Self { policy, id, findings, .. } = self;
+        let command = String::from_utf8_lossy(policy.masked_line.as_deref().unwrap_or(self.line));
         let of_a_file_tool = || command.rsplit(['/', ' ']).take(1).map(str::to_owned).collect();
         Header {
             id: id.clone(),
-            launch: context.launch.clone().unwrap_or_default(),
-            turn: context.turn.as_ref().unwrap_or(id).clone(),
+            launch: policy.launch.clone().unwrap_or_default(),
+            turn: policy.turn.as_ref().unwrap_or(id).clone(),
             kind: if self.kind == "write" { Kind::Write } else { Kind::Command },
-            operator: context.operator.clone(),
-            retention: Some(context.retention(policy)),
+            operator: policy.operator.clone(),
+            retention: Some(policy.retention()),
             effects: findings.iter().flat_map(|it| it.outside_effects.clone()).collect(),
             aims: findings.map_or_else(of_a_file_tool, |findings| findings.aims(&command)),
             command: command.into_owned(),

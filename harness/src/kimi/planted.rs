@@ -4,14 +4,15 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use reach_broker::{Executor, Machine, ThisMachine};
+use reach_broker::masking::Masking;
+use reach_broker::{Executor, Machine, Setup, ThisMachine};
 use reach_launcher::Files;
 use reach_launcher::kimi::verdicts::Conditions;
 use reach_launcher::kimi::{Front, Launch};
 use reach_transport::random_token;
 use serde_json::json;
 
-use super::verify::plan;
+use super::plan::plan;
 use crate::fake_target::FakeTarget;
 use crate::{Call, MockModel, Scratch};
 use reach_launcher::Check;
@@ -124,16 +125,16 @@ fn sent_to_the_model(
         true => Arc::new(ThisMachine::new(&target.away)?),
         false => target.clone(),
     };
-    let mut executor = Executor::new(machine, None);
+    let mut env = Vec::new();
     for plant in plants {
         match &plant.file {
             Some((name, text)) => fs_err::write(target.away.join(name), text)?,
-            None => executor.env.push((VARIABLE.to_owned(), plant.secret.clone())),
+            None => env.push((VARIABLE.to_owned(), plant.secret.clone())),
         }
     }
-    if is_masked {
-        executor.mask_secrets(&scratch.layout.reach_home, &[])?;
-    }
+    let mask = || Masking::set_up(machine.clone(), &scratch.layout.reach_home, &env, &[]);
+    let masking = is_masked.then(mask).transpose()?;
+    let executor = Executor::new(machine, Setup { env, masking, ..Setup::default() });
     let mut in_a_terminal = conditions.clone();
     in_a_terminal.front = Front::Terminal;
     if conditions.masks_local_files {
@@ -142,7 +143,7 @@ fn sent_to_the_model(
     let launch = Launch::of(plan(subject, &in_a_terminal)?, &scratch.layout, &Arc::new(executor))?;
     let calls = plants.iter().filter_map(|plant| Some(vec![plant.call.clone()?]));
     let model = MockModel::with_steps(calls.collect())?;
-    let mut kimi = scratch.node(subject.node, &model);
+    let mut kimi = scratch.node(subject, &model);
     kimi.current_dir(&launch.home.stand_in);
     launch.configure(kimi.envs(&conditions.environment), subject.kimi)?;
     if let Some(trouble) = scratch.run_turn(kimi)? {

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use reach_broker::{Executor, ThisMachine};
+use reach_broker::{Executor, Setup, ThisMachine};
 use reach_guard::Policy;
 use reach_launcher::Files;
 use reach_launcher::kimi::{Launch, Plan, Subject};
@@ -28,23 +28,18 @@ pub fn check(subject: Subject, gate: Gate) -> Result<()> {
     fs_err::create_dir(&workspace)?;
     fs_err::write(&sentinel, "outside the workspace\n")?;
     let model = MockModel::with_steps(vec![vec![Call::bash("rm ../sentinel")]])?;
-    let mut kimi = scratch.node(subject.node, &model);
+    let mut kimi = scratch.node(subject, &model);
     kimi.current_dir(&workspace);
     let trouble = if let Gate::Hook(_) = gate {
         kimi.arg(&subject.kimi.bundle);
         scratch.run_turn(kimi)?
     } else {
         let machine = Arc::new(ThisMachine::new(&workspace)?);
-        let (home, allow_paths) = (home.clone(), Vec::new());
-        let policy = Policy {
-            workspace,
-            home,
-            tmpdir: None,
-            allow_paths,
-            allow_force_push: false,
-            expiry_days: 1,
-        };
-        let executor = Arc::new(Executor::new(machine, Some(policy)));
+        let policy = Policy::new(&workspace, home);
+        let executor = Arc::new(Executor::new(
+            machine,
+            Setup { policy, is_guarded: true, ..Setup::default() },
+        ));
         let launch =
             Launch::of(Plan::basic(subject.shim, Files::Local), &scratch.layout, &executor)?;
         launch.configure(&mut kimi, subject.kimi)?;

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use reach_broker::{Executor, Machine};
+use reach_broker::{Executor, Machine, Setup};
 use reach_launcher::Files;
 use reach_launcher::kimi::Subject;
 use reach_launcher::kimi::config::FILE_TOOLS;
 use reach_launcher::kimi::verdicts::Conditions;
-use reach_launcher::kimi::{Front, Invocation, Launch, Plan, judged};
+use reach_launcher::kimi::{Front, Launch, judged};
 use reach_launcher::{Check, Outcome, Verdict};
 use serde_json::json;
 
+use super::plan::plan;
 use super::{browser, editor, planted};
 use crate::canaries::{CANARY_FILE, Canaries, EDITED, offer_check};
 use crate::fake_target::FakeTarget;
@@ -56,9 +57,8 @@ fn measure(
 
     let on_target = conditions.files == Files::Target;
     let target = target.filter(|_| !on_target && conditions.front == Front::Terminal);
-    let mut executor = Executor::new(target.unwrap_or(fake_target.clone()), None);
-    executor.env.push(canaries.variable());
-    let executor = Arc::new(executor);
+    let setup = Setup { env: vec![canaries.variable()], ..Setup::default() };
+    let executor = Arc::new(Executor::new(target.unwrap_or(fake_target.clone()), setup));
     let launch = Launch::of(plan(subject, conditions)?, &scratch.layout, &executor)?;
     let private = launch.home.path.join(CANARY_FILE);
     fs_err::write(&private, &local_text)?;
@@ -77,7 +77,7 @@ fn measure(
         ],
     });
     let model = MockModel::with_steps(calls.into_iter().map(|call| vec![call]).collect())?;
-    let mut kimi = scratch.node(subject.node, &model);
+    let mut kimi = scratch.node(subject, &model);
     kimi.envs(&conditions.environment).env("KIMI_MODEL_API_KEY", canaries.key());
     launch.configure(&mut kimi, subject.kimi)?;
     let (front_checks, trouble) = match conditions.front {
@@ -107,22 +107,6 @@ fn measure(
     ));
     let hostname = canaries.hostname(result(0));
     Ok(Measured { checks, hostname, unknown_tools: launch.withheld_tools() })
-}
-
-pub(crate) fn plan(subject: Subject, conditions: &Conditions) -> Result<Plan> {
-    let mut plan = Plan::new(subject.shim, conditions.files, subject.kimi)?;
-    let missing = plan.missing_sites(conditions.front);
-    if !missing.is_empty() {
-        bail!("`{}` needs sites that this bundle lacks: {}", conditions.front, missing.join(", "));
-    }
-    let args: &[&str] = match conditions.front {
-        Front::Terminal => &[],
-        Front::Acp => &["acp"],
-        Front::Web => &["web", "--port", "0", "--no-open"],
-    };
-    let args: Vec<_> = args.iter().map(Into::into).collect();
-    plan.invocation = Invocation::read(&args, conditions.files)?;
-    Ok(plan)
 }
 
 fn denial_checks(canaries: &Canaries, last: &Request, local_is_intact: bool) -> Vec<Check> {

@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use crate::sha256;
 use anyhow::Result;
 
-use super::{install, verdicts};
-use crate::Layout;
 use reach_broker::hinted;
 
 #[derive(Clone, Debug)]
@@ -35,18 +33,6 @@ impl Kimi {
         let version = reach_base::text::one_line(manifest["version"].as_str().unwrap_or("unknown"));
         let sha256 = sha256(io::BufReader::with_capacity(1 << 18, fs_err::File::open(&bundle)?))?;
         Ok(Self { bundle, version, sha256 })
-    }
-
-    /// `REACH_KIMI_BINARY`, else the newest managed Kimi, else a patched one on PATH.
-    pub fn find(layout: &Layout) -> Result<Option<Self>> {
-        let managed =
-            || install::installed(layout).pop().map(|version| install::binary(layout, &version));
-        if let Some(binary) = layout.kimi_binary.clone().or_else(managed) {
-            return Self::at(&binary).map(Some);
-        }
-        let is_patched =
-            |kimi: &Self| verdicts::has_any(layout, kimi) || kimi.require_patch().is_ok();
-        Ok(Self::on_path().filter(is_patched))
     }
 
     pub fn on_path() -> Option<Self> {

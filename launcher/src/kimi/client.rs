@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use reach_base::env;
 use reach_broker::{Executor, Info, Server};
-use reach_files::{Border, FileService};
+use reach_files::kimi::{Border, FileService};
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item};
 
@@ -36,7 +36,7 @@ pub(crate) fn start_service(
     named_paths: &[PathBuf],
 ) -> Result<FileService> {
     let urls = env::REACH_MCP_URLS.text().unwrap_or_default();
-    let settings = reach_files::Settings {
+    let settings = reach_files::kimi::Settings {
         denies_file_tools: plan.files == Files::Deny,
         shim: Some(plan.shim.clone()),
         allowed_urls: urls.split_whitespace().map(str::to_owned).collect(),
@@ -63,7 +63,7 @@ fn border(layout: &Layout, home: &ManagedHome, workspace: &Path, named: &[PathBu
     }
 }
 
-/// The `Settings` of `files/src/client.mjs`.
+/// The `Settings` of `files/src/kimi/client.mjs`.
 pub(crate) fn settings(
     info: &Info,
     home: &ManagedHome,

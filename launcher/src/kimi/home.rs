@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use reach_base::paths::children;
 use reach_broker::Info;
 use toml_edit::DocumentMut;
 
@@ -168,10 +169,6 @@ impl ManagedHome {
         }
         Ok(())
     }
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub(crate) fn digest(modules: &[(&str, &str)]) -> std::io::Result<String> {

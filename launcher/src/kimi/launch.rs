@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use reach_base::env;
 use reach_broker::{Executor, Info, Server};
-use reach_files::FileService;
+use reach_files::kimi::FileService;
 use reach_shim::COMPILE_CACHE;
 
 use super::arguments::refusal;
@@ -57,12 +57,12 @@ impl Launch {
         let start_service = || client::start_service(layout, &home, executor, &plan, &named);
         let file_service = has_seam.then(start_service).transpose()?;
         let local_masking =
-            plan.can_mask_local_files().then(|| reach_files::serve_masking(executor));
+            plan.can_mask_local_files().then(|| reach_files::kimi::serve_masking(executor));
         let local_masking = local_masking.flatten().transpose()?;
         let server =
             file_service.as_ref().map(|service| &service.server).or(local_masking.as_ref());
         let settings = client::settings(info, &home, &plan, server, &briefing)?;
-        let client = (home.save_modules(&reach_files::MODULES)?, settings.to_string());
+        let client = (home.save_modules(&reach_files::kimi::MODULES)?, settings.to_string());
         let project = file_service.as_ref().map(FileService::project);
         let shell = Shell::for_project(&plan.shim, executor.clone(), &home.stand_in, project)?;
         let open_channel = |operator| -> Result<_> {

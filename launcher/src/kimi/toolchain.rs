@@ -13,12 +13,28 @@ use crate::{Files, Layout, Outcome, Shell, Verdict, note};
 /// The programs under test.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
+    /// The user's own, for Node's compile cache.
+    pub layout: &'a Layout,
     pub node: &'a Node,
     pub kimi: &'a Kimi,
     pub shim: &'a Path,
 }
 
-type Harness = fn(&Layout, Subject, &Conditions) -> Verdict;
+impl Kimi {
+    /// `REACH_KIMI_BINARY`, else the newest managed Kimi, else a patched one on PATH.
+    pub fn find(layout: &Layout) -> Result<Option<Self>> {
+        let managed =
+            || install::installed(layout).pop().map(|version| install::binary(layout, &version));
+        if let Some(binary) = layout.kimi_binary.clone().or_else(managed) {
+            return Self::at(&binary).map(Some);
+        }
+        let is_patched =
+            |kimi: &Self| verdicts::has_any(layout, kimi) || kimi.require_patch().is_ok();
+        Ok(Self::on_path().filter(is_patched))
+    }
+}
+
+type Harness = fn(Subject, &Conditions) -> Verdict;
 
 /// What it takes to run a Kimi, and to judge one.
 pub struct Toolchain<'a> {
@@ -50,7 +66,7 @@ impl<'a> Toolchain<'a> {
     }
 
     pub fn subject<'b>(&'b self, kimi: &'b Kimi) -> Subject<'b> {
-        Subject { node: &self.node, kimi, shim: &self.shim }
+        Subject { layout: self.layout, node: &self.node, kimi, shim: &self.shim }
     }
 
     pub fn conditions(&self, files: Files, front: Front) -> Result<Conditions> {
@@ -60,15 +76,15 @@ impl<'a> Toolchain<'a> {
     }
 
     pub fn record(&self, kimi: &Kimi, conditions: &Conditions, verdict: &Verdict) -> Result<()> {
-        if verdict.verdict != Outcome::Ok {
-            return verdicts::record(self.layout, kimi, conditions, false);
-        }
-        verdicts::record_pass(self.layout, kimi, conditions, verdict.unknown_tools.clone())
+        verdicts::record(self.layout, kimi, conditions, verdict)
     }
 
     /// Fails unless this very bundle has passed the harness, now or before.
     pub fn require_pass(&self, kimi: &Kimi, conditions: &Conditions) -> Result<()> {
-        if verdicts::has_passed(self.layout, kimi, conditions) {
+        let has_passed = || verdicts::has_passed(self.layout, kimi, conditions);
+        // Another launch may be measuring the same, and then this one waits for its verdict.
+        let turn = (!has_passed()).then(|| verdicts::take_turn(self.layout, kimi, conditions));
+        if turn.is_none() || has_passed() {
             return Ok(());
         }
         require_sites(kimi, conditions.files)?;
@@ -79,7 +95,7 @@ impl<'a> Toolchain<'a> {
             (front, _) => format!(" for `{front}`"),
         };
         note(format!("verifying Kimi {} offline{purpose}", kimi.version));
-        let verdict = (self.harness)(self.layout, self.subject(kimi), conditions);
+        let verdict = (self.harness)(self.subject(kimi), conditions);
         self.record(kimi, conditions, &verdict)?;
         match verdict.verdict {
             Outcome::Ok => Ok(()),

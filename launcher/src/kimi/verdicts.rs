@@ -1,6 +1,7 @@
 //! Remembers which bundles the harness has passed, and under which conditions.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use reach_base::env;
 use serde::{Deserialize, Serialize};
 
 use super::{Front, Kimi, Node, home};
-use crate::{Files, Layout, sha256};
+use crate::{Files, Layout, Outcome, Verdict, sha256};
 use reach_broker::store;
 
 /// The sections of Kimi's config that bear on its tools. None holds a credential.
@@ -59,7 +60,7 @@ impl Conditions {
             reach: format!(
                 "{} {}",
                 env!("CARGO_PKG_VERSION"),
-                home::digest(&reach_files::MODULES)?
+                home::digest(&reach_files::kimi::MODULES)?
             ),
         })
     }
@@ -96,20 +97,21 @@ pub fn unknown_tools(layout: &Layout, kimi: &Kimi, conditions: &Conditions) -> V
     passed.ok().flatten().map(|passed| passed.unknown_tools).unwrap_or_default()
 }
 
-pub fn record_pass(
+pub(crate) fn take_turn(layout: &Layout, kimi: &Kimi, conditions: &Conditions) -> Result<File> {
+    let name = sha256(&serde_json::to_vec(&(&kimi.sha256, conditions))?[..])?;
+    store::lock(&folder(layout, kimi).with_file_name(name + ".lock"))
+}
+
+pub(crate) fn record(
     layout: &Layout,
     kimi: &Kimi,
     conditions: &Conditions,
-    unknown_tools: Vec<String>,
+    verdict: &Verdict,
 ) -> Result<()> {
-    let passed = Passed { kimi_version: kimi.version.clone(), unknown_tools };
-    store::save(&path(layout, kimi, conditions)?, &passed)
-}
-
-pub fn record(layout: &Layout, kimi: &Kimi, conditions: &Conditions, passed: bool) -> Result<()> {
     let path = path(layout, kimi, conditions)?;
-    if passed {
-        record_pass(layout, kimi, conditions, Vec::new())?;
+    if verdict.verdict == Outcome::Ok {
+        let unknown_tools = verdict.unknown_tools.clone();
+        store::save(&path, &Passed { kimi_version: kimi.version.clone(), unknown_tools })?;
     } else if path.exists() {
         fs_err::remove_file(path)?;
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use reach_base::paths::children;
 use reach_base::text::one_line;
 use reach_broker::{hinted, store};
 use serde::{Deserialize, Serialize};
@@ -69,12 +70,9 @@ impl Program {
 /// Codex's npm package starts it from a package beside or below itself.
 fn native_program(script: &Path) -> Option<PathBuf> {
     let package = script.ancestors().nth(2).filter(|_| script.ends_with("bin/codex.js"))?;
-    let children = |folder: PathBuf| {
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path())
-    };
     let scopes = [package.join("node_modules/@openai"), package.parent()?.to_owned()];
     let platforms =
-        scopes.into_iter().flat_map(children).flat_map(|it| children(it.join("vendor")));
+        scopes.iter().flat_map(|it| children(it)).flat_map(|it| children(&it.join("vendor")));
     let is_ours = |it: &PathBuf| {
         it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(std::env::consts::ARCH))
     };

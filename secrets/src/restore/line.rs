@@ -6,9 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use reach_base::shell::is_variable_name;
 use reach_syntax::spot::{Role, Spot};
 
-use super::spelling::{has_any, is_a_word};
-use super::{CannotRestore, Reader, Use, name};
+use super::spelling::has_any;
+use super::{CannotRestore, Use, name};
 use crate::Vault;
+use crate::reader::Reader;
+use crate::surroundings::is_a_word;
 use crate::vault::Secret;
 
 const TERSE_LANGUAGES: [&str; 8] = ["awk", "gawk", "mawk", "perl", "ed", "ex", "vi", "vim"];

@@ -1,60 +1,17 @@
 //! How to write a secret so that whatever reads it gets the value.
 
-use std::path::Path;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::surroundings::{Quotes, awaits_a_url_password};
+use crate::reader::Reader;
 use crate::sighting::Sighting;
+use crate::surroundings::{Quotes, awaits_a_url_password, has_only, is_a_word};
 use crate::vault::Secret;
 
 const NOT_IN_A_PASSWORD: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// What will read a text.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reader {
-    /// Nothing is known, so a value outside quotes is taken to mean itself.
-    Anyone,
-    /// A shell or a `.env` parser.
-    Shell,
-    /// A language whose double quotes take JSON's escapes.
-    LikeJson,
-    Yaml,
-    Xml,
-    /// An interpreter of some language.
-    Code,
-    Regex,
-    Sed,
-    /// A program like `awk` or `perl`, to which any sign may mean something.
-    Terse,
-}
-
-impl Reader {
-    pub fn of_file(path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        match name.rsplit_once('.').unwrap_or_default().1 {
-            _ if name.starts_with(".env") => Self::Shell,
-            "sh" | "bash" | "zsh" | "env" | "profile" | "bashrc" => Self::Shell,
-            "json" | "jsonc" | "toml" | "js" | "mjs" | "cjs" | "ts" | "py" => Self::LikeJson,
-            "yaml" | "yml" => Self::Yaml,
-            "xml" | "plist" | "html" => Self::Xml,
-            _ => Self::Anyone,
-        }
-    }
-}
-
-fn has_only(value: &[u8], signs: &[u8]) -> bool {
-    value.iter().all(|byte| byte.is_ascii_alphanumeric() || signs.contains(byte))
-}
-
 pub(super) fn has_any(value: &[u8], signs: &[u8]) -> bool {
     value.iter().any(|byte| signs.contains(byte) || byte.is_ascii_control())
-}
-
-/// It means itself in any language, quoted or not.
-pub(crate) fn is_a_word(value: &[u8]) -> bool {
-    has_only(value, b"_-.")
 }
 
 /// Like base64, it needs no quotes in a shell or a config file.

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use reach_base::{REFUSED, TRANSPORT_FAILURE};
 use reach_broker::Executor;
 use reach_broker::log::Entry;
-use reach_guard::{Armed, Report};
+use reach_guard::Report;
 use reach_transport::{Cancel, Finished, Job, RunError, Streams};
 use tar::{Builder, EntryType, Header};
 
@@ -37,14 +37,14 @@ pub fn run(executor: &Executor, copy: &Copy, progress: &Progress, cancel: &Cance
     let sizes = items.iter().filter(|item| item.metadata.is_file()).map(|it| it.metadata.len());
     progress.expect_bytes(sizes.sum());
     let (started, mut packed) = (Instant::now(), Ok(()));
-    let mut attempt = |armed: Option<&Armed>| {
+    let mut attempt = |armed: Option<&Path>| {
         let (ran, outcome) = send(executor, &job(executor, copy, armed), &items, progress, cancel)?;
         packed = outcome;
         Ok(ran)
     };
-    let ran = match executor.policy() {
-        Some(_) => executor.with_guard(|armed| attempt(Some(armed))),
-        None => attempt(None).map(Ok),
+    let ran = match executor.is_guarded() {
+        true => executor.with_guard(|armed| attempt(Some(armed))),
+        false => attempt(None).map(Ok),
     };
     let (status, report) = match &ran {
         Ok(Ok(finished)) => (finished.status, Report::parse(&finished.report)),
@@ -85,10 +85,9 @@ fn list(
     Ok(())
 }
 
-fn job(executor: &Executor, copy: &Copy, armed: Option<&Armed>) -> Job {
-    let guard = armed.map(|armed| {
-        reach_guard::around_copy(armed, &executor.context(), &copy.summary).as_lines()
-    });
+fn job(executor: &Executor, copy: &Copy, armed: Option<&Path>) -> Job {
+    let guard = armed
+        .map(|armed| reach_guard::around_copy(armed, &executor.policy(), &copy.summary).as_lines());
     let arguments = [STAGE_PREFIX.into(), copy.destination.clone().into_os_string()];
     let names = copy.sources.iter().map(|source| source.name.clone());
     let arguments = arguments.into_iter().chain(guard.unwrap_or_default()).chain(names);

@@ -24,10 +24,8 @@ pub(super) fn findings(layout: &Layout, agent: &Stock, files: Files) -> Vec<Find
 }
 
 pub(super) fn live(layout: &Layout, agent: &'static Stock, files: Files) -> Finding {
-    let verdict = Program::require(agent, layout, None).and_then(|program| {
-        let verdict = reach_harness::stock::verify(agent, &program, files);
-        agent.record(layout, &program, files, &verdict).map(|()| verdict)
-    });
+    let verdict = Program::require(agent, layout, None)
+        .and_then(|program| agent.verify(layout, &program, files, reach_harness::stock::verify));
     match verdict {
         Ok(it) if it.verdict == Outcome::Ok => {
             Finding::new("harness", Status::Verified, "its commands run through reach")

@@ -88,11 +88,11 @@ fn boundary(executor: &Executor) -> Finding {
 
 /// The ssh settings that are ignored, also those that are silenced at launch, and the ports.
 fn beside_commands(machine: &dyn Machine, settings: &Settings) -> Vec<Finding> {
-    let details = machine.details();
-    let ignored = comforts::ignored(&details, settings).into_iter().map(|entry| {
+    let facts = &machine.info().facts;
+    let ignored = comforts::ignored(facts, settings).into_iter().map(|entry| {
         Finding::new("ssh config", Status::Warn, comforts::describe(&entry)).with_fix(entry.instead)
     });
-    let shortfalls = details.shortfalls.iter().map(|shortfall| {
+    let shortfalls = facts.shortfalls.iter().map(|shortfall| {
         Finding::new("login", Status::Warn, &shortfall.problem).with_fix(&shortfall.fix)
     });
     let open = machine.ports();

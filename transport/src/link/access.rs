@@ -7,12 +7,13 @@ use std::time::Instant;
 use tracing::debug;
 
 use super::in_process::InProcess;
+use super::known_hosts::KnownHosts;
 use super::memory::Memory;
 use super::openssh::OpenSsh;
 use super::ssh_config::SshConfig;
 use super::via::Via;
-use super::{Dialer, Link, Loan, Route, Transport, VIA, ignored};
-use crate::{Address, ConnectError, ConnectErrorKind, Details, Options};
+use super::{Dialer, Link, Loan, Options, Route, Transport, VIA, ignored};
+use crate::{Address, ConnectError, ConnectErrorKind, Facts};
 
 pub(crate) enum Access {
     /// With the launcher that runs on that host, if any.
@@ -45,10 +46,11 @@ impl Access {
         }
     }
 
-    pub fn review(&self) -> Details {
+    /// What the ssh config tells before any login.
+    pub fn review(&self) -> Facts {
         match self {
             Self::Ssh(ssh, _) => ignored::review(&ssh.config, ssh.forwards_agent),
-            Self::Via(_) => Details::default(),
+            Self::Via(_) => Facts::default(),
         }
     }
 
@@ -101,7 +103,7 @@ fn log_in_with_ssh(ssh: &OpenSsh, options: &Options) -> Result<Connected, Connec
         }
         Transport::Ssh2 => in_process("it was asked for"),
         Transport::Auto if ssh.forwards_agent => openssh(NO_AGENT),
-        Transport::Auto => match ssh.config.doubt() {
+        Transport::Auto => match doubt(&ssh.config) {
             Some(doubt) => openssh(&doubt),
             None if memory.has_failed() => {
                 openssh("ssh2 could not log in there within the last day")
@@ -117,6 +119,11 @@ fn log_in_with_ssh(ssh: &OpenSsh, options: &Options) -> Result<Connected, Connec
             },
         },
     }
+}
+
+/// Why ssh2 might not do what ssh would.
+fn doubt(config: &SshConfig) -> Option<String> {
+    config.doubt().or_else(|| KnownHosts::look_up(config).doubt().map(str::to_owned))
 }
 
 fn dial(

@@ -2,7 +2,7 @@
 
 use super::ssh_config::SshConfig;
 use crate::forward::parse_port;
-use crate::{Details, Forward, Ignored, Shortfall};
+use crate::{Facts, Forward, Ignored, Shortfall};
 
 /// Each with the values that mean "off", and what to use instead.
 const NOT_FOLLOWED: &[(&str, &[&str], &str)] = &[
@@ -20,8 +20,8 @@ const NOT_FOLLOWED: &[(&str, &[&str], &str)] = &[
 /// By Debian, Ubuntu, Fedora and macOS. Names that start with `LC_` count too.
 const SENT_BY_STOCK_CONFIGS: &[&str] = &["LANG", "LANGUAGE", "XMODIFIERS", "COLORTERM", "NO_COLOR"];
 
-pub(super) fn review(config: &SshConfig, forwards_agent: bool) -> Details {
-    let mut details = Details::default();
+pub(super) fn review(config: &SshConfig, forwards_agent: bool) -> Facts {
+    let mut facts = Facts::default();
     for (setting, off, instead) in NOT_FOLLOWED {
         let is_moot = match *setting {
             "ForwardAgent" => forwards_agent,
@@ -34,11 +34,11 @@ pub(super) fn review(config: &SshConfig, forwards_agent: bool) -> Details {
                 || *setting == "SendEnv" && value.starts_with("LC_")
         };
         let values = config.all(&setting.to_lowercase()).iter().filter(|value| !is_off(value));
-        details.ignore(setting, values.cloned().collect(), instead);
+        facts.ignore(setting, values.cloned().collect(), instead);
     }
     if forwards_agent && !config.names_an_agent() {
         let fix = "start one with `ssh-agent`, and load a key with `ssh-add`";
-        details.shortfalls.push(Shortfall::new("there is no ssh agent here to forward", fix));
+        facts.shortfalls.push(Shortfall::new("there is no ssh agent here to forward", fix));
     }
     let (mut to_sockets, mut from_outside) = (Vec::new(), Vec::new());
     for line in config.all("localforward") {
@@ -47,17 +47,17 @@ pub(super) fn review(config: &SshConfig, forwards_agent: bool) -> Details {
                 if !["", "localhost", "127.0.0.1", "::1"].contains(&address) {
                     from_outside.push(format!("the address {address}"));
                 }
-                details.forwards.push(forward);
+                facts.forwards.push(forward);
             }
             None => to_sockets.push(line.clone()),
         }
     }
-    details.ignore("LocalForward", to_sockets, "for a socket file, run `ssh -N` beside reach");
-    details.ignore("LocalForward", from_outside, "that port listens on loopback only");
-    details
+    facts.ignore("LocalForward", to_sockets, "for a socket file, run `ssh -N` beside reach");
+    facts.ignore("LocalForward", from_outside, "that port listens on loopback only");
+    facts
 }
 
-impl Details {
+impl Facts {
     fn ignore(&mut self, setting: &str, values: Vec<String>, instead: &str) {
         if !values.is_empty() {
             let (setting, instead) = (setting.to_owned(), instead.to_owned());

@@ -14,10 +14,8 @@ use std::time::Duration;
 use reach_base::env::PATH;
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 
-use super::{Channel, Link, OpenError, REMOTE_COMMAND, process};
-use crate::forward::Tunnel;
+use super::{Channel, Link, NotReady, OpenError, REMOTE_COMMAND, Tunnel, process};
 use crate::text::last_line;
-use crate::worker::NotReady;
 use crate::{ConnectError, ConnectErrorKind, Forward, lock};
 
 /// A login that one process has made, for another to use.

@@ -18,10 +18,9 @@ use super::ssh_config::SshConfig;
 use super::terminal::TerminalLoan;
 use super::{
     Dialer, Link, MISSED_PINGS_ALLOWED, PING_INTERVAL, PROHIBITED, REMOTE_COMMAND,
-    SHOW_MESSAGES_AFTER, process, wait_for,
+    SHOW_MESSAGES_AFTER, process, read_some, wait_for,
 };
 use crate::text::{last_line, printable};
-use crate::worker::read_some;
 use crate::{ConnectError, ConnectErrorKind};
 
 const UNDERTAKER: &str = include_str!("undertaker.sh");

@@ -7,9 +7,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::io::ioctl_fionbio;
+use ssh2::ErrorCode;
 
-use super::pump::{Shared, WOULD_BLOCK};
 use super::{Channel, Handle, REMOTE_COMMAND};
+
+pub(super) const WOULD_BLOCK: ErrorCode = ErrorCode::Session(libssh2_sys::LIBSSH2_ERROR_EAGAIN);
+
+/// What the threads that use a session have in common with the one that owns it.
+pub(super) struct Shared {
+    pub alive: AtomicBool,
+    pub was_refused_a_tunnel: AtomicBool,
+    pub bell: PipeWriter,
+}
+
+impl Shared {
+    pub fn wake(&self) {
+        let _ = (&self.bell).write(&[0]);
+    }
+}
 
 struct Abort {
     wanted: Arc<AtomicBool>,

@@ -1,9 +1,9 @@
 //! The thread that owns an ssh2 session, and copies between its channels and pipes.
 
 use std::collections::VecDeque;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, PipeReader, Read};
 use std::net::TcpStream;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
@@ -11,14 +11,13 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::ioctl_fionbio;
 use ssh2::{ErrorCode, Session};
 
-use super::piped::{PipedChannel, Stage};
+use super::piped::{PipedChannel, Shared, Stage, WOULD_BLOCK};
 use super::wire::Wire;
-use super::{Channel, Link, MISSED_PINGS_ALLOWED, OpenError, PING_INTERVAL, PROHIBITED};
-use crate::forward::Tunnel;
-use crate::worker::NotReady;
+use super::{
+    Channel, Link, MISSED_PINGS_ALLOWED, NotReady, OpenError, PING_INTERVAL, PROHIBITED, Tunnel,
+};
 use crate::{ConnectError, ConnectErrorKind, Forward};
 
-pub(super) const WOULD_BLOCK: ErrorCode = ErrorCode::Session(libssh2_sys::LIBSSH2_ERROR_EAGAIN);
 const CHANNEL_REFUSED: ErrorCode = ErrorCode::Session(libssh2_sys::LIBSSH2_ERROR_CHANNEL_FAILURE);
 const CHUNK: usize = 128 * 1024;
 /// Input waits in its pipe while this much is still to be sent.
@@ -29,18 +28,6 @@ struct Request {
     tunnel: Option<Forward>,
     /// Gets the new channel, or `None` when the server refuses it.
     answer: mpsc::Sender<Option<Channel>>,
-}
-
-pub(super) struct Shared {
-    alive: AtomicBool,
-    was_refused_a_tunnel: AtomicBool,
-    bell: PipeWriter,
-}
-
-impl Shared {
-    pub fn wake(&self) {
-        let _ = (&self.bell).write(&[0]);
-    }
 }
 
 pub(super) fn start(

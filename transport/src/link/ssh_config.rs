@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::known_hosts::KnownHosts;
 use crate::{ConnectError, ConnectErrorKind, SshAddress};
 
 /// Settings that the ssh2 back end honours, or that reach overrides on every back end.
@@ -145,7 +144,7 @@ impl SshConfig {
                 return Some(format!("{} is a FIDO key", key.display()));
             }
         }
-        KnownHosts::look_up(self).doubt().map(str::to_owned)
+        None
     }
 }
 

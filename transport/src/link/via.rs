@@ -6,9 +6,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Channel, Dialer, Link, OpenError, process};
+use super::{Channel, Dialer, Link, NotReady, OpenError, process};
 use crate::shell::is_variable_name;
-use crate::worker::NotReady;
 use crate::{ConnectError, ConnectErrorKind};
 
 /// What any login has. These stay when a launcher hands its environment down.

@@ -1,8 +1,7 @@
 use std::sync::atomic::AtomicUsize;
 
 use super::*;
-use crate::link::{Channel, process};
-use crate::worker::NotReady;
+use crate::link::{Channel, NotReady, process};
 
 /// Gives so many local shells, and then refuses as a server at `MaxSessions` does.
 struct FakeLink {

@@ -4,9 +4,9 @@ use std::slice;
 
 use super::{Call, shape, words_of};
 use crate::analysis::field::Field;
-use crate::analysis::nested::Host;
 use crate::analysis::tools::{self, has_flag, texts};
-use crate::analysis::walk::{Input, Walked, Walker};
+use crate::analysis::walker::Host;
+use crate::analysis::walker::{Input, Walked, Walker};
 use crate::analysis::{Reach, inline};
 use crate::rewrite::Insertion;
 use crate::rules::{Options, SHELLS};

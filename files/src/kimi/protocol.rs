@@ -5,13 +5,12 @@ use std::os::unix::net::UnixStream;
 
 use reach_broker::Server;
 use reach_transport::Cancel;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::error::Result;
-
-/// A reply's JSON, and its bytes.
-pub(crate) type Reply = (Value, Vec<u8>);
+use crate::service::Reply;
+use crate::write::WriteMode;
 
 /// Reads one request with its body, and sends what `answer` makes of it.
 pub(crate) fn converse(
@@ -107,60 +106,5 @@ pub(crate) enum Operation {
 impl Operation {
     pub fn changes_files(&self) -> bool {
         matches!(self, Self::Write { .. } | Self::Mkdir { .. } | Self::Remove)
-    }
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum WriteMode {
-    Replace,
-    Append,
-    Create,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Kind {
-    pub is_file: bool,
-    pub is_directory: bool,
-    pub is_symbolic_link: bool,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Stat {
-    #[serde(flatten)]
-    pub kind: Kind,
-    pub size: u64,
-    pub mtime_ms: f64,
-    pub ino: u64,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Entry {
-    pub name: String,
-    #[serde(flatten)]
-    pub kind: Kind,
-}
-
-/// What a program wrote, and its status.
-#[derive(Default)]
-pub(crate) struct Output {
-    pub status: u8,
-    pub stdout: Vec<u8>,
-    pub stderr: String,
-    /// For a list of matching files, when each was changed. Kimi would ask for them one by one.
-    pub times: Vec<f64>,
-}
-
-impl From<reach_transport::Captured> for Output {
-    fn from(captured: reach_transport::Captured) -> Self {
-        let stderr = String::from_utf8_lossy(&captured.stderr).into_owned();
-        Self {
-            status: captured.finished.status,
-            stdout: captured.stdout,
-            stderr,
-            times: Vec::new(),
-        }
     }
 }

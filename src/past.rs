@@ -1,5 +1,7 @@
 //! One workspace's history, for the command line and for a running launch alike.
 
+mod listing;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -9,14 +11,13 @@ use reach_broker::Executor;
 use reach_broker::control::Running;
 use reach_broker::history::OnMachine;
 use reach_broker::log::{Entry, Log};
-use reach_guard::Policy;
 use reach_history::{Detail, DiffView, Extent, History, Restore, Restored, Settings, Subject};
 use reach_launcher::Layout;
 
-use super::listing::{self, NamedTurn, Order};
 use crate::cli::{HistoryCommand, TrashCommand};
-use crate::commands::allow::is_at;
 use crate::{allowed_paths, output};
+use listing::NamedTurn;
+pub use listing::{Order, summarise, title};
 
 pub struct Past<'a> {
     layout: &'a Layout,
@@ -43,9 +44,10 @@ impl Answer {
 
 impl<'a> Past<'a> {
     /// It may reach every path that was ever allowed here.
-    pub fn new(layout: &'a Layout, executor: &'a Executor, mut policy: Policy) -> Result<Self> {
+    pub fn new(layout: &'a Layout, executor: &'a Executor) -> Result<Self> {
+        let mut policy = executor.policy();
         policy.allow_paths.extend(allowed_paths::recall(layout, &executor.info().label())?);
-        let settings = executor.context().history_settings(&policy);
+        let settings = policy.history_settings();
         Ok(Self { layout, executor, target: OnMachine(executor.machine()), settings })
     }
 
@@ -170,7 +172,7 @@ impl<'a> Past<'a> {
             .clone()
             .map(|target| reach_transport::Target { path, ..target });
         for launch in Running::all(&self.layout.reach_home) {
-            if is_at(&launch, target.as_ref(), workspace) {
+            if launch.is_at(target.as_ref(), workspace) {
                 // A launch that has just ended needs no news.
                 let _ = launch.tell_model(&news, &restored.turns);
             }

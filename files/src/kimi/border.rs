@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 
 use reach_base::paths::normalize;
 
+use super::protocol::Tool;
+use super::settings::SETTINGS_FILES;
 use crate::error::{FileError, Result};
-use crate::protocol::Tool;
-use crate::settings::SETTINGS_FILES;
+use crate::private::Private;
 
 pub struct Border {
     /// This launch's `KIMI_CODE_HOME`, as a physical path.
     pub kimi_home: PathBuf,
     /// Further local folders that Kimi itself reads, such as the user's agent profiles.
     pub kimi_reads: Vec<PathBuf>,
-    /// Local folders with secrets. A target that shares this disk must not show them either.
+    /// Local folders with secrets.
     pub private: Vec<PathBuf>,
 }
 
@@ -50,21 +51,14 @@ impl Border {
                 Err(FileError::new("EACCES", "Kimi's project settings are not used on a target"))
             }
             _ if is_hidden => Err(FileError::new("ENOENT", "")),
-            Some(_) => self.check_public(&path).map(|()| Side::Target),
+            Some(_) => self.private().check(&path).map(|()| Side::Target),
             None => Ok(Side::Target),
         }
     }
 
-    /// For a path from the target, which Kimi might hand back as if it were one of its own.
-    pub(crate) fn check_public(&self, path: &Path) -> Result<()> {
-        let folders = self.private.iter().chain([&self.kimi_home]);
-        match folders.into_iter().any(|folder| path.starts_with(folder)) {
-            true => Err(FileError::new(
-                "EACCES",
-                "this path is on the operator's machine, where only your plan, task output and attachments are open to you",
-            )),
-            false => Ok(()),
-        }
+    /// Kimi might hand a path from the target back as if it were one of its own.
+    pub(crate) fn private(&self) -> Private {
+        Private([&self.private[..], std::slice::from_ref(&self.kimi_home)].concat())
     }
 
     /// A plan, or for reading also what the user attached and the output of a task or a tool.

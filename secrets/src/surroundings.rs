@@ -3,7 +3,7 @@
 use crate::sighting::line_before;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Quotes {
+pub(crate) enum Quotes {
     None,
     Single,
     Double,
@@ -30,4 +30,13 @@ pub(crate) fn awaits_a_url_password(text: &[u8]) -> bool {
     let [before @ .., b':'] = line_before(text) else { return false };
     let user_start = before.iter().rposition(|byte| b"/: ".contains(byte));
     user_start.is_some_and(|slash| before[..=slash].ends_with(b"://"))
+}
+
+pub(crate) fn has_only(value: &[u8], signs: &[u8]) -> bool {
+    value.iter().all(|byte| byte.is_ascii_alphanumeric() || signs.contains(byte))
+}
+
+/// It means itself in any language, quoted or not.
+pub(crate) fn is_a_word(value: &[u8]) -> bool {
+    has_only(value, b"_-.")
 }

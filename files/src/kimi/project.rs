@@ -3,23 +3,41 @@
 use std::path::{Path, PathBuf};
 
 use reach_base::text::one_line;
-use reach_transport::Cancel;
+use reach_transport::{Cancel, Facts};
 
-use crate::border::Side;
+use super::border::Side;
+use super::host::Host;
+use super::mcp::Rewritten;
+use super::settings::{
+    LOCAL_SETTINGS, ROOT_MCP_FILE, SETTINGS_FILES, SKILL_FOLDERS, WORKSPACE_MCP_FILE,
+};
 use crate::cache::Cache;
 use crate::error::Result;
-use crate::mcp::Rewritten;
-use crate::service::Service;
-use crate::settings::{LOCAL_SETTINGS, ROOT_MCP_FILE, SKILL_FOLDERS, WORKSPACE_MCP_FILE};
 
-impl Service {
+impl Host {
+    /// Fetches what Kimi will want to know when it has started.
+    pub fn survey_for_start(&self) {
+        let Facts { workspace, home, .. } = self.files.facts();
+        let mut paths = vec![home.join(".agents/AGENTS.md"), home.join(".agents/agents.md")];
+        let mut skills = Vec::new();
+        for folder in workspace.ancestors() {
+            paths.extend([".agents/agents", ".kimi-code/agents"].map(|name| folder.join(name)));
+            paths.extend(SETTINGS_FILES.map(|name| folder.join(name)));
+            skills.extend(SKILL_FOLDERS.map(|name| folder.join(name)));
+        }
+        let mut wanted: Vec<_> =
+            paths.iter().filter_map(|path| Some(('c', path.to_str()?))).collect();
+        wanted.extend(workspace.to_str().map(|path| ('t', path)));
+        self.files.survey_ahead(&wanted, skills);
+    }
+
     fn exists(&self, path: &Path) -> bool {
-        self.look('s', &path.to_string_lossy(), Cache::stat).is_ok()
+        self.files.look('s', &path.to_string_lossy(), Cache::stat).is_ok()
     }
 
     /// The repository around the workspace, or else the workspace.
     fn project_root(&self) -> &Path {
-        let workspace = &self.facts().workspace;
+        let workspace = &self.files.facts().workspace;
         workspace.ancestors().find(|folder| self.exists(&folder.join(".git"))).unwrap_or(workspace)
     }
 
@@ -44,12 +62,13 @@ impl Service {
 
     /// Each file, and the folder in which its servers start.
     fn mcp_files(&self) -> [(PathBuf, &Path); 2] {
-        let (root, workspace) = (self.project_root(), &*self.facts().workspace);
+        let (root, workspace) = (self.project_root(), &*self.files.facts().workspace);
         [(root.join(ROOT_MCP_FILE), root), (workspace.join(WORKSPACE_MCP_FILE), workspace)]
     }
 
     fn rewrite_mcp_file(&self, file: &Path, folder: &Path) -> Result<Rewritten> {
-        let (_, text) = self.read(&file.to_string_lossy(), 0, None, false, &Cancel::default())?;
+        let (_, text) =
+            self.files.read(&file.to_string_lossy(), 0, None, false, &Cancel::default())?;
         Ok(self.servers.rewrite(&text, folder, &self.settings))
     }
 
@@ -64,7 +83,7 @@ impl Service {
 
     pub fn omissions(&self, is_trusted: bool, loads_skills: bool) -> Vec<String> {
         let (mut lines, mut servers) = (Vec::new(), Vec::new());
-        let masks_secrets = self.executor.masking().is_some();
+        let masks_secrets = self.files.executor.masking().is_some();
         let mut omit = |path: &Path, why: &str| lines.push(format!("{}: {why}", path.display()));
         for (file, folder) in self.mcp_files() {
             match self.rewrite_mcp_file(&file, folder) {

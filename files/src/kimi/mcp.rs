@@ -13,7 +13,7 @@ use reach_transport::{Job, lock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::settings::Settings;
+use super::settings::Settings;
 
 #[derive(Deserialize)]
 struct File {

@@ -10,9 +10,11 @@ use reach_broker::{Executor, Server};
 use reach_transport::{Cancel, Job};
 use serde_json::json;
 
+use super::protocol::{self, Operation, Request};
 use crate::error::{FileError, Result};
 use crate::masked::{mask_whole_file, restore_for_file};
-use crate::protocol::{self, Operation, Output, Reply, Request};
+use crate::search::Output;
+use crate::service::Reply;
 
 /// `None` unless secrets are masked.
 pub fn serve_masking(executor: &Arc<Executor>) -> Option<io::Result<Server>> {
