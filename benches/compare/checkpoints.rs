@@ -5,13 +5,27 @@ use std::process::Stdio;
 use std::thread::sleep;
 use std::time::Duration;
 
-use reach_testkit::{Run, Server, User, Wrapped};
+use reach_testkit::{Run, Server, ServerOptions, User, Wrapped};
 
 use crate::shell::peak_megabytes;
 use crate::{Table, in_turns, median, ms, time, user};
 
 const EDIT: &str = "echo more >> d0/e0/f0.c";
 const THINKING: Duration = Duration::from_secs(1);
+
+/// What the target has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tools {
+    All,
+    /// Neither Perl nor Python, and so no watcher.
+    NoInterpreter,
+    Busybox,
+}
+
+struct Process {
+    busy_ms: f64,
+    megabytes: f64,
+}
 
 struct Project {
     server: Server,
@@ -21,9 +35,10 @@ struct Project {
 }
 
 impl Project {
-    /// `account` is the test server's: `bash` has everything, and `busybox` nothing else.
-    fn of(files: usize, account: &str) -> Self {
-        let (server, user) = (Server::start(), user());
+    fn of(files: usize, tools: Tools) -> Self {
+        let lacks: &[_] = if tools == Tools::NoInterpreter { &["perl", "python3"] } else { &[] };
+        let account = if tools == Tools::Busybox { "busybox" } else { "bash" };
+        let (server, user) = (Server::with(ServerOptions { lacks, ..Default::default() }), user());
         server.sh(&format!(
             r#"awk 'BEGIN {{ for (n = 0; n < {files}; n++) {{
                  folder = "d" int(n / 1000) "/e" int(n / 50); if (n % 50 == 0) system("mkdir -p " folder)
@@ -81,15 +96,16 @@ impl Project {
         table.extra(&self.name("an edit, a second after the last"), spaced, 20.0);
         if self.files == 100_000 {
             self.extra_beside_git(table, "its extra time, beside `git status`", spaced, 0.25);
+            self.while_idle(table);
         }
         let [guarded, plain] = self.edits(&guarded, Duration::ZERO);
         table.figure(&self.name("an edit's extra time, back to back"), ms(guarded - plain));
     }
 
-    fn without_a_watcher(&self, table: &mut Table) {
+    fn without_a_watcher(&self, table: &mut Table, how: &str) {
         let guarded = self.wrap(&[]);
         time(&mut guarded.command("touch new"));
-        let measure = "an edit's extra time with only busybox, beside `git status`";
+        let measure = &format!("an edit's extra time {how}, beside `git status`");
         self.extra_beside_git(table, measure, self.edits(&guarded, THINKING), 2.0);
     }
 
@@ -106,8 +122,39 @@ impl Project {
         (seconds.parse::<f64>().unwrap() * 1000.0, kilobytes.parse::<f64>().unwrap() / 1000.0)
     }
 
+    /// All that the server has started.
+    fn processes(&self) -> Vec<Process> {
+        let read = |pid: &str, file| fs::read_to_string(format!("/proc/{pid}/{file}")).ok();
+        let (mut found, mut pids) = (Vec::new(), vec![self.server.pid().to_string()]);
+        while let Some(pid) = pids.pop() {
+            let children = read(&pid, format!("task/{pid}/children")).unwrap_or_default();
+            pids.extend(children.split_whitespace().map(str::to_owned));
+            let Some(stat) = read(&pid, "stat".to_owned()) else { continue };
+            let fields = Vec::from_iter(stat.rsplit(") ").next().unwrap().split(' '));
+            let number = |at: usize| fields[at].parse::<f64>().unwrap();
+            // Its own time and its ended children's, in hundredths of a second, and then pages.
+            let busy_ms = (11..15).map(number).sum::<f64>() * 10.0;
+            found.push(Process { busy_ms, megabytes: number(21) * 4096.0 / 1e6 });
+        }
+        found
+    }
+
+    fn while_idle(&self, table: &mut Table) {
+        let busy = || self.processes().iter().map(|it| it.busy_ms).sum::<f64>();
+        sleep(5 * THINKING);
+        let before = busy();
+        sleep(10 * THINKING);
+        let used = busy() - before;
+        table.limit(
+            &self.name("the target's CPU time in 10 idle seconds"),
+            ms(used),
+            "none",
+            used <= 10.0,
+        );
+    }
+
     fn beside_a_growing_log(&self, table: &mut Table) {
-        let quiet = Self::of(self.files, "bash");
+        let quiet = Self::of(self.files, Tools::All);
         self.server.sh("head -c 1000000000 /dev/zero > app.log");
         let mut app = reach_testkit::unprivileged("sh");
         app.args(["-c", "exec >> app.log; while echo line; do sleep 0.05; done"]);
@@ -126,23 +173,39 @@ impl Project {
 
 pub fn measure(table: &mut Table) {
     for files in [1000, 10_000, 100_000] {
-        let project = Project::of(files, "bash");
+        let project = Project::of(files, Tools::All);
         project.with_a_watcher(table);
         let (taken, _) = project.undo_a_thousand();
         table.limit(&project.name("`undo` of 1,000 files"), ms(taken), "≤ 2 s", taken <= 2000.0);
         match files {
             1000 => project.beside_a_growing_log(table),
-            _ => Project::of(files, "busybox").without_a_watcher(table),
+            _ => {
+                Project::of(files, Tools::NoInterpreter)
+                    .without_a_watcher(table, "without a watcher");
+                Project::of(files, Tools::Busybox).without_a_watcher(table, "with only busybox");
+            }
         }
     }
 }
 
 /// A section of its own, since making the workspace takes minutes.
 pub fn memory(table: &mut Table) {
-    let project = Project::of(480_000, "bash");
+    let project = Project::of(480_000, Tools::All);
     let guarded = project.wrap(&[]);
-    time(&mut guarded.command(EDIT));
-    let most = peak_megabytes(guarded.process.id()).max(project.undo_a_thousand().1);
-    let measure = project.name("reach's peak memory, for an edit and an `undo`");
-    table.limit(&measure, format!("{most:.0} MB"), "< 200 MB", most < 200.0);
+    let (own, far) = std::thread::scope(|scope| {
+        let work = scope.spawn(|| {
+            time(&mut guarded.command(EDIT));
+            peak_megabytes(guarded.process.id()).max(project.undo_a_thousand().1)
+        });
+        let mut far = 0.0_f64;
+        while !work.is_finished() {
+            far = project.processes().iter().map(|it| it.megabytes).fold(far, f64::max);
+            sleep(Duration::from_millis(100));
+        }
+        (work.join().unwrap(), far)
+    });
+    for (whose, most) in [("reach's peak memory", own), ("the target's largest process", far)] {
+        let measure = project.name(&format!("{whose}, for an edit and an `undo`"));
+        table.limit(&measure, format!("{most:.0} MB"), "< 200 MB", most < 200.0);
+    }
 }

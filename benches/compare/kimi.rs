@@ -178,7 +178,8 @@ fn patcher(table: &mut Table, user: &User) {
 }
 
 fn file_tools(table: &mut Table, user: &User, has_ripgrep: bool) {
-    let server = Server::with(ServerOptions { lacks_ripgrep: !has_ripgrep, ..Default::default() });
+    let lacks: &[_] = if has_ripgrep { &[] } else { &["rg"] };
+    let server = Server::with(ServerOptions { lacks, ..Default::default() });
     server.sh("git init -q; echo rules > AGENTS.md; for d in a b c; do mkdir -p src/$d; for f in $(seq 20); do seq 300 > src/$d/$f.txt; done; done");
     let relay = Relay::start(server.port, ROUND_TRIP);
     let targets = [("far", relay.port), ("near", server.port)]

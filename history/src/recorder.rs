@@ -25,12 +25,17 @@ const FUNCTIONS: [&str; 8] = [
     include_str!("target/watch.sh"),
 ];
 
+const ROOT: &str = include_str!("target/root.awk");
+const PARTS: &str = include_str!("target/parts.awk");
 const CHANGES: &str = include_str!("target/changes.awk");
 
 const PROGRAMS: [(&str, &[&str]); 6] = [
     ("common", &[include_str!("target/common.awk")]),
     ("rows", &[include_str!("target/rows.awk")]),
-    ("record", &[CHANGES, include_str!("target/hold.awk"), include_str!("target/record.awk")]),
+    (
+        "record",
+        &[ROOT, PARTS, CHANGES, include_str!("target/hold.awk"), include_str!("target/record.awk")],
+    ),
     ("refs", &[include_str!("target/refs.sh")]),
     ("perl", &[include_str!("target/watch.pl")]),
     ("python", &[include_str!("target/watch.py")]),
@@ -44,7 +49,7 @@ const OPERATORS_FUNCTIONS: [&str; 4] = [
 ];
 
 const OPERATORS_PROGRAMS: [(&str, &[&str]); 3] = [
-    ("peek", &[CHANGES, include_str!("target/peek.awk")]),
+    ("peek", &[ROOT, CHANGES, include_str!("target/peek.awk")]),
     ("observe", &[include_str!("target/observe.awk")]),
     ("places", &[include_str!("target/places.awk")]),
 ];

@@ -65,7 +65,7 @@ fn the_stand_in_agrees_with_ripgrep() {
     let answers =
         [("with", "bash"), ("without", "bash"), ("bare", "busybox")].map(|(alias, account)| {
             let server = Server::with(ServerOptions {
-                lacks_ripgrep: alias != "with",
+                lacks: if alias == "with" { &[] } else { &["rg"] },
                 ..Default::default()
             });
             server.sh(TREE);

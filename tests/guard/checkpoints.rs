@@ -280,3 +280,13 @@ fn a_line_that_is_killed_is_still_an_entry() {
         world.read("test -s notes.txt");
     }
 }
+
+#[test]
+fn a_first_listing_in_several_parts_holds_every_file() {
+    let world = World::new();
+    world.read("mkdir many && cd many && seq 26000 | awk '{ print > $0; close($0) }'");
+    // The last part has 1,000 rows or so, in no known order.
+    world.run(world.script("cd many && rm *00")).succeeds();
+    world.undo().succeeds();
+    assert_eq!(world.read("cd many && cat $(seq 100 100 26000)"), world.read("seq 100 100 26000"));
+}

@@ -189,6 +189,14 @@ fn it_works_with_a_read_only_home_and_with_toybox() {
 }
 
 #[test]
+fn a_listing_with_a_second_end_is_replaced() {
+    let world = World::new();
+    world.run("touch first").succeeds();
+    world.read(&format!("cd {STORE}/roots/world/home/project/.state && echo 'e end' >> listing"));
+    world.is_rewound(&world.script("rm -r notes"));
+}
+
+#[test]
 fn a_damaged_store_is_an_error() {
     for (damage, said) in [
         ("true > journal", "is damaged"),

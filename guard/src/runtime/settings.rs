@@ -90,8 +90,11 @@ impl<'a> Settings<'a> {
             ),
             ("appended_to", &list(self.findings.map_or(&[], |findings| &findings.appended_to))),
         ];
-        let assignments =
-            values.map(|(name, value)| [name.as_bytes(), b"=", &quote::word(value)].concat());
+        let assignments = values.map(|(name, value)| {
+            // The target's shell reads this byte by byte.
+            let value = if value.is_empty() { Vec::new() } else { quote::word(value) };
+            [name.as_bytes(), b"=", &value].concat()
+        });
         let body = assignments.join(&b' ');
         [b"guard_settings() { ", &body[..], b"; }\n"].concat()
     }

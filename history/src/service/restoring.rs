@@ -45,10 +45,8 @@ struct Restoring<'a> {
 
 impl History<'_> {
     pub fn restore(&self, request: &Restore, progress: Progress) -> Result<Restored> {
-        let mut survey = self.survey("0")?;
-        if self.needs_a_longer_look(&survey, request) {
-            survey = self.survey(PAUSE_SECONDS)?;
-        }
+        // A changed file may be an app's, which only shows as time passes.
+        let survey = self.survey(PAUSE_SECONDS)?;
         let chooser = Chooser { timeline: &survey.timeline, settings: self.settings };
         let is_own = |header: &Header| header.operator.key == self.settings.operator.key;
         let Some((entry, choice)) =
@@ -112,23 +110,6 @@ impl History<'_> {
             choice: choice?,
             conflicts: request.conflicts,
             id: new_id(),
-        })
-    }
-
-    /// A file that the line did not name may be an app's, which only shows as time passes.
-    fn needs_a_longer_look(&self, survey: &Survey, request: &Restore) -> bool {
-        let Ok(restoring) = self.restoring(survey, request) else { return false };
-        let is_explicit = request.conflicts == OnConflict::SaveAndOverwrite
-            || restoring.choice.kind == Kind::Restore;
-        let wishes = Wishes::of(&restoring.choice, &survey.timeline);
-        wishes.paths.iter().any(|(path, wish)| {
-            let is_aimed = survey.timeline.entries[wish.since]
-                .header
-                .aims
-                .iter()
-                .any(|aim| aim.as_bytes() == path.name());
-            wish.git.is_none()
-                && (wish.is_live || wish.left.file().is_some() && (is_explicit || !is_aimed))
         })
     }
 }

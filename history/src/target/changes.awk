@@ -1,10 +1,5 @@
 # Reads the rows that differ between two listings of a root, and finds each path's `old` state.
 
-BEGIN {
-  ROOT = ENVIRON["reach_root"]; STATE = "roots" ROOT "/.state/"
-  IS_FIRST = first_line_of(STATE "listing") == ""
-}
-
 /^[-+]e (end|gone)$/ { marks[$0] }
 /^-[a-z] [0-7]/ { went[path_in($0)] = substr($0, 2) }
 /^\+[a-z] [0-7]/ { came[path_in($0)] = substr($0, 2); rows++ }
@@ -13,7 +8,8 @@ function read_set(file, set,    line) { while ((getline line < file) > 0) set[li
 
 # Fills `row` with each touched path's new row, which is empty if it is gone.
 function settle_rows(    path) {
-  if (!("+e end" in marks) && (IS_FIRST || "-e end" in marks)) fail("the listing of " ROOT " was cut short")
+  # An earlier listing that was damaged may have had a second end.
+  if (!("+e end" in marks) && (IS_FIRST || "-e end" in marks) && first_line("tail -n 1 " for_shell(STATE "next")) != "e end") fail("the listing of " ROOT " was cut short")
   if ((IS_FIRST || ROOT in went) && !(ROOT in came) && !("+e gone" in marks)) fail("find cannot list " ROOT)
   for (path in went) if (!(path in came)) row[path] = ""
   for (path in came) if (!(path in went) || went[path] != came[path]) row[path] = came[path]

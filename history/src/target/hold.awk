@@ -50,12 +50,12 @@ function is_busy(path,    database) {
 function drop_what_does_not_fit(    fields, room, free, limit, path, bytes) {
   room = ENVIRON["reach_budget"] * (is_readable("crowded") ? 64 : 512)
   for (limit = LARGEST_COPY; ; limit /= 2) {
-    bytes = 0
+    bytes = bytes_in_other_parts(limit)
     for (path in wanted) if (wanted[path] <= limit && !is_git_pack(path)) bytes += wanted[path] > LARGEST_PACKED ? wanted[path] : wanted[path] / 3
     if (bytes > LARGEST_PACKED && !free) free = fields[split(first_line("df -Pk . | sed 1d"), fields, " ") - 2] * 512 + 1
     if ((bytes <= room && (!free || bytes <= free)) || limit <= LARGEST_PACKED) break
   }
-  if (!manifest_lines && free && (bytes > 2 * room || bytes > free)) give_up("it is too large for the budget or the free space")
+  if (!manifest_lines && !PART && free && (bytes > 2 * room || bytes > free)) give_up("it is too large for the budget or the free space")
   for (path in wanted) if (!room || (wanted[path] > limit && !is_git_pack(path))) too_dear[path]
   for (path in too_dear) if (!clone(path)) { unheld[path] = "large"; if (wanted[path] <= LARGEST_COPY) recent[path] = 1 }
   for (path in too_dear) delete wanted[path]

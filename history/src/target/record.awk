@@ -3,7 +3,7 @@
 BEGIN { MOST_FILES = 500000; LARGE_ROOT = 500; MOST_LINKS = 2000; split(ENVIRON["reach_header"], HEADER, SEP) }
 
 END {
-  if (IS_FIRST && rows > MOST_FILES) give_up("it holds more than " MOST_FILES " files")
+  if (IS_FIRST && (listed ? listed : rows) > MOST_FILES) give_up("it holds more than " MOST_FILES " files")
   settle_rows()
   read_lists()
   read_manifest()
@@ -14,6 +14,7 @@ END {
   if (manifest_lines || ENVIRON["reach_is_new"] || ENVIRON["reach_note"] == "blind") write_journal()
   write_manifest()
   write_lists()
+  end_part()
 }
 
 function give_up(reason) { print substr(ENVIRON["reach_name"], 1, 8), reason > (STATE "uncovered"); exit 0 }
@@ -117,7 +118,7 @@ function count_loss(path, link,    before, after, rank) {
 }
 
 function write_manifest(    path, file) {
-  file = STATE "manifest"
+  file = manifest_to_write()
   print "" >> file
   for (path in row) if (new[path] != old[path]) { print new[path] SEP path "/" >> file; manifest_lines++ }
   if (close(file) != 0) fail("cannot write " file)
@@ -129,6 +130,7 @@ function write_manifest(    path, file) {
 }
 
 function write_lists(    path, count, names) {
+  if (listed) manifest_lines = listed
   for (count = split("unheld linked recent large", names, " "); count; count--) printf "" > (STATE names[count])
   for (path in unheld) print unheld[path], path > (STATE "unheld")
   for (path in unheld) if (unheld[path] != "closed") to_link[path]

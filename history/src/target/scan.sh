@@ -29,8 +29,10 @@ compare_listings() {
 
 # $1: the root, $2: a name for what is held, $3: the budget, $4: the changes.
 record() (
-  export reach_root="$1" reach_annex="$annex" reach_name="$2" reach_budget="$3" reach_databases="$names_a_database"
-  run_awk record "$4"
+  export reach_root="$1" reach_annex="$annex" reach_name="$2" reach_budget="$3" reach_databases="$names_a_database" reach_part=0
+  until run_awk record "$4"; do
+    [ $? = 3 ] && reach_part=$((reach_part + 1)) || exit 1
+  done
 )
 
 # Output gets a row for its folder alone. The last row marks the end.

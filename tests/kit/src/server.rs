@@ -40,7 +40,8 @@ pub struct ServerOptions {
     /// The shell that stands in for `/bin/sh`.
     pub sh: Option<&'static str>,
     pub keeps_our_hostname: bool,
-    pub lacks_ripgrep: bool,
+    /// Programs that cannot be started there.
+    pub lacks: &'static [&'static str],
     /// Even if this repository is in `/tmp`, of which the server has its own.
     pub sees_test_tools: bool,
 }
@@ -174,9 +175,9 @@ fn daemon(root: &Path, port: u16, options: &ServerOptions) -> Command {
     if !options.keeps_our_hostname {
         jail.args(["--unshare-uts", "--hostname", "target"]);
     }
-    if options.lacks_ripgrep {
-        for ripgrep in which::which_in_all("rg", Some("/usr/local/bin:/usr/bin"), "/").unwrap() {
-            jail.args(["--ro-bind", "/dev/null"]).arg(ripgrep);
+    for name in options.lacks {
+        for program in which::which_in_all(name, Some("/usr/local/bin:/usr/bin"), "/").unwrap() {
+            jail.args(["--ro-bind", "/dev/null"]).arg(program.canonicalize().unwrap());
         }
     }
     if let Some(shell) = options.sh {

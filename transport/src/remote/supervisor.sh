@@ -36,10 +36,11 @@ reach_has_late_reader() {
   kill -0 "-$reach_group" || return
   [ -d /proc/self/fd ] || { [ "$1" != alone ]; return; }
   for reach_process in /proc/[0-9]*; do
+    # This comes first, since a shell reads a file byte by byte, and a server has many processes.
+    [ "$reach_process/fd/1" -ef /proc/self/fd/1 ] || [ "$reach_process/fd/2" -ef /proc/self/fd/4 ] || continue
     { [ "$1" = new ] || [ -p "$reach_process/fd/0" ]; } && read -r reach_line <"$reach_process/stat" || continue
     reach_line=${reach_line##*) ? } && reach_line=${reach_line#* }
     [ "${reach_line%% *}" = "$reach_group" ] || continue
-    [ "$reach_process/fd/1" -ef /proc/self/fd/1 ] || [ "$reach_process/fd/2" -ef /proc/self/fd/4 ] || continue
     [ "$1" = alone ] || return 0
     for reach_stream in /proc/[0-9]*/fd/[12]; do
       [ ! "$reach_stream" -ef "$reach_process/fd/0" ] || continue 2
