@@ -159,15 +159,19 @@ fn cargo_install_gives_a_working_reach_from_a_path_and_from_git() {
         cd \"$0\"; git init -q; git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm copy";
     Command::new("sh").args(["-ec", copy]).arg(&clone).current_dir(source).run().ok();
     let url = format!("file://{}", clone.display());
+    // The build is most of this test, so it starts from the dependencies that the tests were built with.
+    let built = Path::new(env!("CARGO_BIN_EXE_reach")).parent().unwrap();
+    let build = tempfile::tempdir_in(built.parent().unwrap()).unwrap();
+    let seed = r#"mkdir "$0/debug"; tar -c --format=posix --exclude '*reach[-_]*' .fingerprint build deps/lib* | tar -xC "$0/debug""#;
+    Command::new("sh").args(["-ec", seed]).arg(build.path()).current_dir(built).run().ok();
     for (root, from) in
         [("by-path", ["--path", clone.to_str().unwrap()]), ("by-git", ["--git", &url])]
     {
         let mut install = Command::new(env!("CARGO"));
-        // Unoptimised, and in a folder that lasts, because the build is most of this test.
-        let unoptimised = r#"profile.dev.package."*".opt-level=0"#;
-        install
-            .args(["install", "--locked", "--debug", "--config", unoptimised, "--target-dir"])
-            .arg(source.join("target/test-install"));
+        install.args(["install", "--locked", "--debug", "--target-dir"]).arg(build.path());
+        for slow in ["patcher", "guard", "syntax", "secrets"] {
+            install.args(["--config", &format!("profile.dev.package.reach-{slow}.opt-level=0")]);
+        }
         install
             .args(from)
             .arg("--root")

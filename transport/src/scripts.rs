@@ -18,6 +18,8 @@ const SPOOL: &str = include_str!("remote/spool.sh");
 const JANITOR: &str = include_str!("remote/janitor.sh");
 const FOLLOW: &str = include_str!("remote/follow.sh");
 
+/// From here on, a process that reads a line is quicker than the shell.
+const LONG_LINE: usize = 8 << 10;
 /// For each stream of a job. Half of it has to exceed what a link can have in flight.
 const MOST_OUTPUT_KEPT: u64 = 32 << 20;
 /// The target counts from the last beat, and this side from the moment that it noticed.
@@ -178,6 +180,11 @@ pub(crate) fn start(job: &Job, has_input: bool, outlives: Option<Duration>) -> V
     for word in [job.cwd.as_os_str()].into_iter().chain(job.argv.iter().map(AsRef::as_ref)) {
         line.push(b' ');
         line.extend(quote_on_one_line(word.as_bytes()));
+    }
+    // Input must not be swallowed. An order to stop may be, since the channel's end comes after it.
+    if line.len() > LONG_LINE && line.is_ascii() && !has_input {
+        // The braces keep a line that was cut short from running.
+        line = [b"reach_run_long_line\n{ ", &line[..], b"; }"].concat();
     }
     line.push(b'\n');
     line

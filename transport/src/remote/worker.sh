@@ -96,6 +96,12 @@ reach_exec() {
   exec "$@" 2>&4 3<&- 4>&- 5>&- 6>&- 7>&- 8>&-
 }
 
+# Runs the next line. `read` takes a system call for each byte, and `head` may swallow what follows.
+reach_run_long_line() {
+  if command -v head >/dev/null; then reach_request=$(head -n 1 <&3); else IFS='' read -r reach_request <&3; fi
+  eval "$reach_request"
+}
+
 # reach_run input|output plain|report DIR PROGRAM [ARGUMENTS...]
 reach_run() {
   reach_watcher=$1 reach_kind=$2 reach_dir=$3
