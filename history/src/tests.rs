@@ -1,5 +1,9 @@
 //! The whole way from changes to a restore, on a workspace that is only a map.
 
+mod attributing;
+mod evicting;
+mod planning;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
@@ -7,9 +11,9 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::attribution::{Author, Surroundings};
 use crate::choice::{Choice, Chooser};
-use crate::evict::{Usage, evict, retention};
+use crate::evict::{Usage, evict};
 use crate::git::{Part, Repositories};
-use crate::header::{Header, Kind, Operator, Retention};
+use crate::header::{Header, Kind};
 use crate::journal::{Block, Change, Journal, Note};
 use crate::observed::{Observed, Writer};
 use crate::path::Path;
@@ -355,43 +359,6 @@ fn a_database_comes_back_with_its_log_or_not_at_all() {
 }
 
 #[test]
-fn eviction_takes_the_old_before_the_new_and_the_big_before_the_small() {
-    let mut model = started(
-        &[("big", 100), ("small", 2), ("later", 50), ("last", 60)]
-            .map(|(name, size)| Act::Write(name.into(), size)),
-    );
-    for (turn, names) in [("a", &["big", "small"][..]), ("b", &["later"]), ("c", &["last"])] {
-        model.line(turn, |model| names.iter().for_each(|name| model.put(name, State::Absent)));
-    }
-    let evicted = |room, days| {
-        let eviction = evict(&model.timeline(), &model.usage(), room, days, 6 * 86_400);
-        (
-            eviction.places.iter().map(Path::to_string).collect::<Vec<_>>().join(" "),
-            eviction.entries.len(),
-        )
-    };
-    assert_eq!(evicted(212, 0), (String::new(), 0));
-    assert_eq!(evicted(112, 0), ("held/100".into(), 0));
-    assert_eq!(evicted(110, 0), ("held/100 held/2".into(), 2));
-    assert_eq!(evicted(999, 4), ("held/100 held/2".into(), 2));
-    assert_eq!(evicted(0, 0), ("held/100 held/2 held/50".into(), 4));
-}
-
-#[test]
-fn the_most_generous_operator_decides_what_is_kept() {
-    let mut model = started(&[]);
-    model.line("a", |model| model.write("a", 1));
-    let header = &mut model.blocks[1].header;
-    (header.operator.key, header.retention) =
-        ("one".into(), Some(Retention { days: 30, budget_kib: Some(9) }));
-    let wanted = |key: &str| {
-        let own = Operator { key: key.into(), name: String::new() };
-        retention(&model.timeline(), (&own, Retention { days: 1, budget_kib: Some(2) }), 5)
-    };
-    assert_eq!([wanted("other"), wanted("one")], [(30, 9), (1, 2)]);
-}
-
-#[test]
 fn a_submodule_may_have_any_name() {
     let repositories = Repositories { git_dirs: [path(".git/modules/logs")].into(), has_git: true };
     let part = |name| repositories.part_of(&path(name)).map(|(_, part)| part);
@@ -399,4 +366,37 @@ fn a_submodule_may_have_any_name() {
         [".git/modules/logs/index", ".git/logs/HEAD", "logs/index"].map(part),
         [Some(Part::Index), Some(Part::Reflog), None]
     );
+}
+
+#[test]
+fn every_note_and_second_name_survives_a_rewrite_of_the_journal() {
+    use Note::*;
+    let plain =
+        [Beside, Unended, Blind, Converted, RulesOnly, Undone, Whole, Forced, Done, Incomplete];
+    let notes =
+        plain.into_iter().chain([Until(5), Pushed("a b".into()), Back("1".into())]).collect();
+    let change = Change::new(path("a"), folder(), State::Absent);
+    let changes = vec![Change { link: Some(Path::new("links/1")), ..change }];
+    let journal = Journal {
+        blocks: vec![Block {
+            time: 0,
+            header: Header { id: "1".into(), ..Header::default() },
+            notes,
+            changes,
+        }],
+        is_damaged: false,
+    };
+    assert_eq!(Journal::parse(&journal.to_bytes("1")), journal);
+    assert_eq!(Note::parse(b"ended f 644 0:0 1 0 7 2.5 3.5 /a"), Some(Until(2_500_000_000)));
+}
+
+#[test]
+fn a_change_is_held_by_a_copy_a_second_name_or_the_file_itself() {
+    let file = |size| State::File(File { size, ..File::default() });
+    let lost = Change::new(path("a"), file(1), file(2));
+    let mut copied = lost.clone();
+    copied.before.set_place(Some(Path::new("held/1")));
+    let linked = Change { link: Some(Path::new("links/1")), ..lost.clone() };
+    let unchanged = Change { after: file(1), ..lost.clone() };
+    assert_eq!([lost, copied, linked, unchanged].map(|it| it.is_held()), [false, true, true, true]);
 }
