@@ -12,6 +12,7 @@ pub enum Insertion {
     /// `name`, so that they have their effect in the line's own shell too.
     RedirectEnd(Status),
     CodeEnd,
+    GlanceEnd,
     /// After `&`: notes the job, so that the guard's folder outlives it.
     Job,
     /// At the start of a shell's code: loads the functions of `quick.sh`.
@@ -21,11 +22,15 @@ pub enum Insertion {
     /// At the start of a line of code that cannot be analysed.
     Functions,
     CodeStart,
+    /// Before a builtin with a redirection to `name`: a look in the line's own shell, which mostly
+    /// saves the subshell of the [`Self::Check`].
+    Glance,
     /// Before a redirection: a harmless one, on a spare descriptor, in which a subshell judges a
     /// copy of the word, `name`. The shell itself then expands the word as it always would.
     Check {
         spare: u8,
         status: Status,
+        has_glance: bool,
     },
     /// Before a redirection's word that runs a command, and so cannot be expanded twice. The
     /// expansions in `name` come first.
@@ -131,7 +136,15 @@ impl Edit {
             }
             Insertion::Interpreter => format!("{script} --interpreter ").into(),
             Insertion::PipedShell => format!("{script} --piped-shell ").into(),
-            Insertion::Check { spare, status } => {
+            Insertion::Glance | Insertion::GlanceEnd if self.via != Via::Helper => Vec::new(),
+            // A status that is tested does not end a shell under `set -e`.
+            Insertion::Glance => around_name(" { reach_glance \"$?\" ".into(), " && :; ".into()),
+            Insertion::GlanceEnd => "; }".into(),
+            Insertion::Check { spare, status, has_glance } => {
+                let (if_in_doubt, end) = match has_glance && self.via == Via::Helper {
+                    true => ("${reach_doubt:+", "}"),
+                    false => ("", ""),
+                };
                 let call = helper_or("reach_check", " --check");
                 // Without its script, the guard must stop the redirection.
                 let if_gone = match self.via {
@@ -139,8 +152,8 @@ impl Edit {
                     _ => format!("; set -- $?; [ -r {entry} ] || echo /unguarded; exit $1"),
                 };
                 around_name(
-                    format!(" {spare}<\"/dev/null$({{ {call} {} ", status.word()),
-                    format!(" 2>&{spare}{if_gone}; }} {spare}>&2 2>/dev/null)\" {spare}<&- "),
+                    format!(" {spare}<\"/dev/null{if_in_doubt}$({{ {call} {} ", status.word()),
+                    format!(" 2>&{spare}{if_gone}; }} {spare}>&2 2>/dev/null){end}\" {spare}<&- "),
                 )
             }
             Insertion::RedirectStart => {

@@ -103,6 +103,37 @@ fn home_as_the_workspace() {
 }
 
 #[test]
+fn a_workspace_around_home_still_protects_its_keys_and_the_store() {
+    let mut world = World::new();
+    world.policy.workspace = "/world".into();
+    for (line, code) in [
+        ("rm ~/.ssh/authorized_keys", "BLOCK_HOME"),
+        ("echo > ~/.ssh/authorized_keys", "BLOCK_HOME"),
+        ("rm -r ~/.local/state/reach", "BLOCK_TRASH"),
+    ] {
+        // What only the running line knows is not refused ahead of it.
+        world.run(format!("cd \"$(pwd)\"; [ -e . ] && {line}")).refuses_with(code);
+    }
+}
+
+#[test]
+fn each_operand_and_each_round_of_a_loop_is_judged_by_where_it_leads() {
+    for world in [World::new(), World::bare()] {
+        world.read("mkdir d; touch d/a; ln -s ~/other/plan.md d/link; ln -s ~/other d/up");
+        for line in [
+            "for f in $(echo d/a d/link); do echo > $f; done",
+            "for f in $(echo d/a d/up/plan.md); do : > $f; done",
+            "truncate -s 0 $(echo d/a d/link)",
+            "rm -f $(echo d/a d/up/plan.md)",
+            "rm -f $(echo d/a d/../../other/plan.md)",
+        ] {
+            world.run(line).refuses_with("BLOCK_OUTSIDE");
+        }
+        world.read("test -s ~/other/plan.md");
+    }
+}
+
+#[test]
 fn the_root_as_the_workspace() {
     let mut world = World::new();
     world.policy.workspace = "/".into();

@@ -47,6 +47,9 @@ fn command() -> impl Strategy<Value = String> {
         &[
             "echo $n > @",
             "/bin/echo $n > @",
+            "false || echo $? > @",
+            "> @ printf %s $((n++))",
+            "true; : > @; echo $_",
             "> @",
             "echo $? 2>/dev/null >| @",
             "v=$(false) > @",
@@ -85,6 +88,7 @@ fn line() -> impl Strategy<Value = String> {
             "if @; then echo yes; fi",
             "true | @",
             "! @",
+            "time @",
         ][..],
     );
     let statement = (frame, command()).prop_map(|(frame, command)| frame.replace('@', &command));

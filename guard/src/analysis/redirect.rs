@@ -1,7 +1,10 @@
 //! Redirections that empty a file. Each word is expanded as often, and in the same shell, as it
 //! would be without the guard.
 
+use std::ops::Range;
 use std::slice;
+
+use bstr::ByteSlice;
 
 use super::field::{Field, UNKNOWN};
 use super::scope::resolve;
@@ -10,7 +13,7 @@ use super::{Reach, proof};
 use crate::reason;
 use crate::report::Refused;
 use crate::rewrite::{Edit, Insertion, Status};
-use reach_syntax::{Operator, Part, Piece, Redirect, Word};
+use reach_syntax::{Command, Kind, Operator, Part, Piece, Redirect, Word};
 
 const MOST_APPENDS: usize = 16;
 const HARMLESS_TARGETS: [&str; 5] =
@@ -39,7 +42,9 @@ pub fn runs_nothing(parts: &[Part]) -> bool {
 }
 
 impl<'a> Walker<'a, '_> {
-    pub fn redirect(&mut self, redirect: &'a Redirect, status: Status) -> Walked {
+    pub fn redirect(&mut self, redirect: &'a Redirect, command: &Command) -> Walked {
+        let is_bare = matches!(&command.kind, Kind::Simple { assignments, words } if assignments.is_empty() && words.is_empty());
+        let status = if is_bare { Status::Zero } else { Status::Preserved };
         let Redirect { operator, target, .. } = redirect;
         if let Operator::Document(index) = *operator {
             return self.expansions(self.documents.get(index..=index).unwrap_or_default());
@@ -73,7 +78,7 @@ impl<'a> Walker<'a, '_> {
             }
             return Ok(());
         }
-        if !self.check_a_copy(redirect, status) {
+        if !self.check_a_copy(redirect, command, status) {
             self.pass_through_guard(target, status, has_guarded_part);
         }
         self.probe([Field::literal(b">")].into_iter().chain(paths).collect());
@@ -81,7 +86,7 @@ impl<'a> Walker<'a, '_> {
     }
 
     /// Returns false if the word cannot be copied, or nothing can stand before the redirection.
-    fn check_a_copy(&mut self, redirect: &Redirect, status: Status) -> bool {
+    fn check_a_copy(&mut self, redirect: &Redirect, command: &Command, status: Status) -> bool {
         let word = &self.source[redirect.target.span.clone()];
         let names_a_descriptor = self.source[redirect.start..].starts_with(b"{");
         let can_copy = runs_nothing(&redirect.target.parts) && !word.contains(&UNKNOWN);
@@ -89,9 +94,44 @@ impl<'a> Walker<'a, '_> {
         else {
             return false;
         };
-        let check = Edit::new(redirect.start, Insertion::Check { spare, status });
-        self.add_quickly(Edit { name: word.to_vec(), ..check });
+        let glanced = self.plain_builtin(command);
+        let check = Insertion::Check { spare, status, has_glance: glanced.is_some() };
+        self.add_quickly(Edit { name: word.to_vec(), ..Edit::new(redirect.start, check) });
+        if let Some(Range { start, end }) = glanced {
+            self.add_quickly(Edit { name: word.to_vec(), ..Edit::new(start, Insertion::Glance) });
+            self.add_quickly(Edit::new(end, Insertion::GlanceEnd));
+        }
         true
+    }
+
+    /// Where `command` stands, if it is a builtin whose only redirection has the same word before the
+    /// command as in it, and which cannot tell that another command has run first.
+    fn plain_builtin(&self, command: &Command) -> Option<Range<usize>> {
+        let (Kind::Simple { assignments, words }, [redirect]) =
+            (&command.kind, &command.redirects[..])
+        else {
+            return None;
+        };
+        let (name, last) = (words.first()?, words.last()?);
+        let span = name.span.start.min(redirect.start)..last.span.end.max(redirect.target.span.end);
+        let has = |text: &[u8], signs: &[&str]| signs.iter().any(|sign| text.contains_str(sign));
+        let is_plain = |part: &Part| match &part.piece {
+            Piece::Computed(inside) => {
+                runs_nothing(inside)
+                    && !has(&self.source[part.span.clone()], &["=", "++", "--", "?"])
+            }
+            piece => matches!(piece, Piece::Text(_) | Piece::Variable(_)),
+        };
+        let is_plain = matches!(&name.literal()?[..], b"echo" | b"printf" | b":" | b"true")
+            && assignments.is_empty()
+            && words.iter().chain([&redirect.target]).flat_map(|word| &word.parts).all(is_plain)
+            && !self.source[span.clone()].ends_with(b"\\")
+            && !self.source[span.clone()].contains(&UNKNOWN)
+            && !has(
+                self.shared.line,
+                &["$_", "${_", "PIPESTATUS", "RANDOM", "coproc", "time", "trap"],
+            );
+        is_plain.then_some(span)
     }
 
     /// The guard's subshell expands the word and prints it. What would have changed or ended the

@@ -11,7 +11,7 @@ use super::scope::Scope;
 use super::walker::{Context, Host, Input, Shared, Walked, Walker};
 use super::{Demands, Findings, Probe, Reach, proof, redirect, tools, trace};
 use crate::Policy;
-use crate::rewrite::{Edit, Insertion, Status, Via};
+use crate::rewrite::{Edit, Insertion, Via};
 use reach_syntax::{
     self, Command, Job, Kind, MAX_NESTING, Operator, Part, Piece, Pipeline, TooDeep, Word,
 };
@@ -288,9 +288,8 @@ impl<'a> Walker<'a, '_> {
 
     pub fn command(&mut self, command: &'a Command, input: Input<'a>) -> Walked {
         self.shared.findings.commands += 1;
-        let is_bare = matches!(&command.kind, Kind::Simple { assignments, words } if assignments.is_empty() && words.is_empty());
         for redirect in &command.redirects {
-            self.redirect(redirect, if is_bare { Status::Zero } else { Status::Preserved })?;
+            self.redirect(redirect, command)?;
         }
         match &command.kind {
             Kind::Simple { assignments, words } => {

@@ -55,10 +55,12 @@ refuse_line() {
 write_entry() {
   local name
   printf 'reach_entry=%s' "$folder/$id"
-  path=$workspace/-
-  if [ "$workspace" != "$home" ] && is_held; then quote "$workspace"; else quoted=''; fi
+  path=$workspace/- quoted=''
+  ! is_held || quote "$workspace"
+  # quick.sh does not know the places that are protected inside a workspace.
+  for name in "$home" "$state_root" "$folder" $temps; do ! is_within "$name" "$workspace" || quoted=''; done
   printf ' reach_root=%s' "$quoted"
-  quote "$unheld" && printf ' reach_unheld=%s\n' "$quoted"
+  quote "${unheld:+$unheld$newline}" && printf ' reach_unheld=%s\n' "$quoted"
   printf 'case $0 in %s) ;; *) . %s && return ;; esac\n%sguard_state() { ' "$folder/$id" "$folder/quick.sh" "$1"
   for name in state_root store annex held unheld; do eval "quote \"\$$name\"" && printf '%s=%s; ' "$name" "$quoted"; done
   quote "$reach_script"

@@ -9,15 +9,21 @@ reach_holds() {
   case $1/ in */../* | */./* | *//* | */.git/* | */.reach-trash/*) return 1 ;; "${reach_root:-//}"/?*) ;; *) return 1 ;; esac
   case $reach_unheld in *"$1"*) return 1 ;; esac
   while [ "$1" != "$reach_root" ]; do
+    case $reach_unheld in *"$1"[[:cntrl:]]*) return 1 ;; esac
     [ ! -L "$1" ] || return 1
     set -- "${1%/*}"
   done
 }
 
 reach_holds_all() {
-  local reach_operand
+  local reach_operand reach_folder="$reach_entry/"
   shift
-  for reach_operand; do reach_holds "$reach_operand" || return 1; done
+  for reach_operand; do
+    # The folder of the last operand needs no second look.
+    case $reach_operand in "$reach_folder"[!./]*) case $reach_unheld${reach_operand#"$reach_folder"} in */*) ;; *) [ -L "$reach_operand" ] || continue ;; esac ;; esac
+    reach_holds "$reach_operand" || return 1
+    reach_folder=${reach_operand%"${reach_operand##*/}"}
+  done
 }
 
 # For a tool that changes nothing but its operands.
@@ -31,6 +37,12 @@ reach_named() {
     case $(type "$1" 2>/dev/null) in *' is a '*function*) ;; *) set -- /bin/sh "$reach_entry" "$@" ;; esac
   fi
   "$@"
+}
+
+# $1: the status to keep. Empties $reach_doubt if a redirection to $2 needs no check.
+reach_glance() {
+  if [ $# -eq 2 ] && reach_holds "$2"; then reach_doubt=''; else reach_doubt=1; fi
+  return "$1"
 }
 
 # Like `--check` and `--redirect` in calls.sh.
