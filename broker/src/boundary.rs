@@ -11,6 +11,8 @@ mod memory;
 mod narrowing;
 mod sandbox;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

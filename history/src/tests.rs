@@ -3,6 +3,7 @@
 mod attributing;
 mod evicting;
 mod planning;
+mod wishing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -376,7 +377,7 @@ fn every_note_and_second_name_survives_a_rewrite_of_the_journal() {
     let notes =
         plain.into_iter().chain([Until(5), Pushed("a b".into()), Back("1".into())]).collect();
     let change = Change::new(path("a"), folder(), State::Absent);
-    let changes = vec![Change { link: Some(Path::new("links/1")), ..change }];
+    let changes = vec![Change { link: Some(Path::new("links/1")), was_open: true, ..change }];
     let journal = Journal {
         blocks: vec![Block {
             time: 0,

@@ -1,13 +1,14 @@
 //! What a plan does with a path, by what is wanted there, what the agent left and what is there now.
 //!
-//! `f1` is a file with the content 1, `r1` a ref, `x1` output, `d` a folder, `l` a link and `-` nothing.
+//! `f1` is a file with the content 1, `r1` a ref, `x1` output, `a` output that a restore has
+//! moved aside, `d` a folder, `l` a link and `-` nothing.
 //! The store has a good copy of each content but 8, which is damaged, and 9, which it never held.
 
 use super::{folder, path};
 use crate::git::{self, Repositories};
 use crate::observed::{Observed, Writer};
 use crate::path::Path;
-use crate::plan::Planner;
+use crate::plan::{Planner, Step};
 use crate::request::OnConflict;
 use crate::state::{Access, File, State};
 use crate::wishes::{Wish, Wishes};
@@ -29,6 +30,7 @@ fn state(text: &str) -> State {
         "r" => State::of_ref(value),
         "s" => git::stash_of(value.chars().map(String::from)),
         "x" => State::Output { inode: number, modified: number.into(), aside: None },
+        "a" => State::Output { inode: 1, modified: 1, aside: Some(Path::new("held/1")) },
         "l" => State::Link { owner: access.owner, target: "elsewhere".into() },
         "d" if mode == "644" => folder(),
         "d" => State::Folder { access, is_closed: access.mode == 0 },
@@ -178,6 +180,8 @@ fn output_is_named_unless_it_only_moved() {
         ("out x1 - -, old - x2 x2", "remove old, output out"),
         ("out x1 - x3, old - x1 x1", "remove old, output out"),
         ("out x1 d d", ""),
+        ("out a - -", "put out"),
+        ("out a - x2", ""),
         ("out d x1 d", "output out"),
     ]);
 }
@@ -218,6 +222,7 @@ fn git_keeps_what_does_no_harm() {
         (".git/index f1 f2 f3, undo, force", "put .git/index, conflict .git/index"),
         ("git, .git//refs/stash s21 s1 s1", "stash 21"),
         ("git, .git//refs/stash s21 s1 s31", "stash 231"),
+        ("git, .git//refs/stash s21 s1 s23", ""),
         ("git, .git//refs/stash s1 s21 s321", "stash 31"),
         ("git, .git//refs/stash s1 s21 s321, undo", ""),
     ]);
@@ -231,4 +236,19 @@ fn a_new_repository_goes_unless_somebody_has_committed_to_it() {
         (&format!("{made}, .git//refs/heads/a - r1 r2"), "conflict .git/refs/heads/a"),
         (&format!("{made}, .git/objects d"), "remove .git"),
     ]);
+}
+
+#[test]
+fn a_step_copies_unless_the_very_file_or_a_huge_one_comes_back() {
+    let step =
+        |now, wanted| Step { now, wanted, is_relinked: false, is_listed: true, is_gits: false };
+    let takes_a_link = |size, place| {
+        let file = File { size, place: Some(Path::new(place)), ..File::default() };
+        step(State::Absent, State::File(file)).takes_a_link()
+    };
+    assert!(takes_a_link(257 << 20, "/annex/a"));
+    assert!(!takes_a_link(256 << 20, "/annex/a") && !takes_a_link(257 << 20, "held/a"));
+    assert!(Step { is_relinked: true, ..step(State::Absent, state("f1")) }.takes_a_link());
+    let is_only_its_owner = |now| step(state(now), state("f1")).is_only_its_owner();
+    assert_eq!(["f1", "f1@600", "f2"].map(is_only_its_owner), [true, false, false]);
 }

@@ -1,6 +1,7 @@
 //! Every secret here is put together as the test runs, so that no file holds one.
 
 mod masking;
+mod recognising;
 mod restoring;
 
 use reach_secrets::{PREFIX, Vault};
