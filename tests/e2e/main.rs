@@ -19,6 +19,7 @@ mod installing;
 mod kimi;
 mod launchers;
 mod like_ssh;
+mod links;
 mod project;
 mod reconnecting;
 mod remote_terminal;
