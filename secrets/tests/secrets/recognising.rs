@@ -169,3 +169,21 @@ fn what_a_model_wrote_keeps_its_placeholders_and_tells_of_their_use() {
         uses.map(|it| (it.placeholder, it.spellings[0].clone(), it.is_ordinary)).collect();
     assert_eq!(uses, [(placeholder, b"zebra-crossing".to_vec(), false)]);
 }
+
+#[test]
+fn a_value_that_other_text_may_have_is_masked_only_beside_its_name() {
+    let extent = |value: &str| learnt(".env", &format!("A_SECRET={value}")).unwrap();
+    for value in ["q7Zp3", "sunshine", "length", "1234567", "dev_secret", "my-test-key1"] {
+        assert_eq!(extent(value), Extent::BesideItsName, "{value}");
+    }
+    for value in ["q7Zp3k", "xkcdq1", "axkcdqa", "90817263", "admin90817", "sunshineandrain"] {
+        assert_eq!(extent(value), Extent::Everywhere, "{value}");
+    }
+}
+
+#[test]
+fn a_key_in_json_may_have_its_slashes_escaped() {
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} PRIVATE KEY-----"));
+    let text = format!(r"{begin}\n{}\/{}\n{end}", noise(20), noise(43));
+    assert_eq!(outline(&vault_of("").mask_text(&text)), format!(r"{begin}\n#\n{end}"));
+}

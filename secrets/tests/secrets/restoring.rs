@@ -155,6 +155,7 @@ fn a_placeholder_that_was_never_given_out_is_refused() {
 fn json_is_masked_in_its_strings_alone() {
     let (vault, placeholder) = having_shown("90817263");
     let original = json!({ "id": 90817263, "texts": ["is 90817263"], "90817263": null });
+    assert!(!vault.mask_json(&mut json!({ "id": [90817263, "plain"] })));
     let mut message = original.clone();
     assert!(vault.mask_json(&mut message));
     assert_eq!(
