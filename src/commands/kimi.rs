@@ -15,7 +15,7 @@ use semver::Version;
 use serde_json::json;
 
 use super::agent;
-use super::doctor::Verified;
+use super::doctor::kimi::Verified;
 use crate::output::{data, note};
 use crate::place::{Place, Stay};
 

@@ -3,7 +3,7 @@
 use reach_launcher::stock::{Program, Stock};
 use reach_launcher::{Files, Layout, Outcome};
 
-use super::{Finding, Status};
+use super::finding::{Finding, Status};
 
 pub(super) fn findings(layout: &Layout, agent: &Stock, files: Files) -> Vec<Finding> {
     let program = match Program::require(agent, layout, None) {

@@ -3,7 +3,7 @@
 use reach_broker::boundary::REQUIREMENT;
 use reach_broker::{Executor, Machine};
 
-use super::{Finding, Status};
+use super::finding::{Finding, Status};
 use crate::comforts;
 use crate::config::Settings;
 use crate::place::{Place, Stay};

@@ -9,7 +9,7 @@ use reach_launcher::kimi::Kimi;
 use reach_launcher::{Layout, sha256};
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Status};
+use crate::commands::doctor::finding::{Finding, Status};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Verified {

@@ -12,7 +12,7 @@ use reach_launcher::kimi::config;
 use serde_json::json;
 use toml::{Table, Value};
 
-use super::{Finding, Status};
+use crate::commands::doctor::finding::{Finding, Status};
 
 const REINSTALL: &str = "run `reach guard install kimi`";
 const HOOK_KEYS: [&str; 4] = ["event", "matcher", "command", "timeout"];
