@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use reach_base::{env, shell};
 use reach_broker::{Outcome, store};
-use reach_shim::{Project, SERVER_FLAG};
+use reach_shim::{Mirror, Project, SERVER_FLAG};
 use reach_transport::{Cancel, Streams};
 use serde_json::{Value, json};
 
@@ -131,6 +131,10 @@ impl Project for Services {
             tools::KEY => Some(self.tools.serve(streams, cancel)),
             _ => None,
         }
+    }
+
+    fn mirror(&self) -> Option<&Mirror> {
+        Some(&self.tools.mirror)
     }
 }
 

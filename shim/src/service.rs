@@ -25,6 +25,11 @@ pub trait Project: Send + Sync {
     fn provide_for(&self, _line: &str) -> Result<(), String> {
         Ok(())
     }
+
+    /// The folders that the agent works in, if it has no patch.
+    fn mirror(&self) -> Option<&Mirror> {
+        None
+    }
 }
 
 /// Dropping it cancels the commands that still run.
@@ -75,17 +80,16 @@ fn serve(
     let (workspace, here) = (&executor.info().facts.workspace, Path::new(&request.cwd));
     let job = |cwd| Job { cwd, env: request.env, ..Job::default() };
     if request.kind == Kind::ClaudeEnvelope {
-        let Some(envelope) = Envelope::open(request.line.as_bytes()) else {
+        let envelope = Envelope::open(request.line.as_bytes());
+        let Some((envelope, mirror)) = envelope.zip(project.and_then(Project::mirror)) else {
             return answer(not_run(
                 "Claude Code has wrapped this command in a way that reach does not know",
             ));
         };
-        let root = stand_in.ancestors().nth(workspace.ancestors().count() - 1).unwrap_or(stand_in);
-        let mirror = Mirror { root: root.to_owned() };
         let job =
             job(mirror.on_the_target(if here.starts_with(stand_in) { here } else { stand_in }));
         return Server::until_hang_up(shim, |cancel| {
-            answer(envelope.run(executor, &mirror, job, streams, cancel)?)
+            answer(envelope.run(executor, mirror, job, streams, cancel)?)
         });
     }
     let (directory, line) = kimi::split(request.line.as_bytes());
