@@ -30,7 +30,9 @@ pub fn measure(table: &mut Table) {
                 (0..each)
                     .for_each(|n| fs::write(folder.join(format!("{n}.c")), "int x;\n").unwrap());
             }
-            time(&mut reach.command("touch ready"));
+            // The second line waits for the first one's checkpoint, which runs in the background.
+            (0..2).for_each(|_| _ = time(&mut reach.command("touch ready")));
+            sleep(Duration::from_secs(1));
             time(&mut reach.command(line))
         };
         in_turns(runs, || run(&guarded), || run(&plain))
