@@ -105,11 +105,13 @@ for_each!(a_command_goes_on_while_the_link_is_down: ssh2, openssh, launcher, bey
 
 fn two_hundred_commands_survive_random_cuts(backend: &str) {
     let (far, is_done) = (Far::through(backend, "2m"), AtomicBool::new(false));
-    let reach = far.wrap();
+    // A file for each run: one that another line is appending to can be listed halfway, which the guard would report.
+    far.server.sh("mkdir runs");
+    let (reach, runs) = (far.wrap(), || far.server.sh("ls runs | cut -d . -f 1 | sort -n"));
     let run_share = |first: usize| {
         for number in (first..200).step_by(4) {
             let line = format!(
-                "echo {number} >> runs; seq {number}000; sleep 0.0{}; echo e{number} >&2; exit {number}",
+                ": > runs/{number}.$$; seq {number}000; sleep 0.0{}; echo e{number} >&2; exit {number}",
                 number % 10
             );
             let ran = reach.run(&line);
@@ -124,10 +126,8 @@ fn two_hundred_commands_survive_random_cuts(backend: &str) {
             let mut cuts = 0;
             while !is_done.load(SeqCst) {
                 // Counted from a login, or a busy machine might never get one done.
-                let before = far.server.sh("cat runs 2>/dev/null || true");
-                while !is_done.load(SeqCst)
-                    && far.server.sh("cat runs 2>/dev/null || true") == before
-                {
+                let before = runs();
+                while !is_done.load(SeqCst) && runs() == before {
                     sleep(Duration::from_millis(20));
                 }
                 sleep(Duration::from_millis(u64::from(random.next_u32() % 600)));
@@ -144,10 +144,7 @@ fn two_hundred_commands_survive_random_cuts(backend: &str) {
         cutter.join().unwrap()
     });
     assert!(cuts >= 5, "only {cuts} cuts");
-    assert_eq!(
-        far.server.sh("sort -n runs"),
-        (0..200).map(|it| format!("{it}\n")).collect::<String>()
-    );
+    assert_eq!(runs(), (0..200).map(|it| format!("{it}\n")).collect::<String>());
 }
 for_each!(two_hundred_commands_survive_random_cuts: ssh2, openssh);
 
