@@ -74,6 +74,22 @@ fn time_calls(user: &User, server: &Server, target: &str, agent: &'static str) -
     [0, 1, 2].map(|kind| median(times.clone().skip(kind).step_by(3).collect()))
 }
 
+/// Unlike `wrap`, a launch does not wait for the checkpoint to say what a removal has kept.
+fn time_a_removal(user: &User, target: &str, guard: &str) -> f64 {
+    let make = "for d in $(seq 100); do mkdir -p src/$d; for f in $(seq 100); do echo $f > src/$d/$f; done; done";
+    let (lines, pause) = ([make, "touch ready", "rm -r src"], Duration::from_secs(1));
+    let model = MockModel::start(move |request| {
+        std::thread::sleep(pause);
+        let step = request.step();
+        Vec::from_iter((step < 3 * 3).then(|| Call::bash(lines[step % 3])))
+    })
+    .unwrap();
+    let mut reach = user.reach(&[target, "--guard", guard, "claude"]);
+    let turn = Turn::of(headless(&mut reach, user, "claude", &model), &model);
+    let pairs = turn.transcript.windows(2).skip(2).step_by(3);
+    median(pairs.map(|pair| millis(pair[1].received - pair[0].received - pause)).collect())
+}
+
 pub fn measure(table: &mut Table) {
     let (server, user) = (Server::start(), user().with_stock_agents());
     user.write(
@@ -108,4 +124,6 @@ pub fn measure(table: &mut Table) {
             1.2,
         );
     }
+    let times = ["on", "off"].map(|guard| time_a_removal(&user, &targets[1], guard));
+    table.extra("claude: `rm -r` of a 10,000-file tree, beside `--guard off`", times, 30.0);
 }

@@ -40,9 +40,10 @@ pub fn measure(table: &mut Table) {
     table.extra("`rm -r` of a 10,000-file tree", on_files(3, (100, 100), "rm -r src"), 30.0);
     table.ratio("`rm` of 1,000 operands", on_files(7, (1, 1000), "rm src/0/*.c"), 3.0);
     for (measure, call) in [("`>`", "echo x > $f"), ("`rm`", "rm $f")] {
-        for count in [1000, 4000] {
-            let times = on_files(3, (1, count), &format!("for f in src/0/*; do {call}; done"));
-            let measure = format!("{measure} on existing files in a loop of {count}, each call");
+        // The guard cannot tell from the text where the last one's names lead.
+        for (count, names) in [(1000, "src/0/*"), (4000, "src/0/*"), (1000, "$(ls -d src/0/*)")] {
+            let times = on_files(3, (1, count), &format!("for f in {names}; do {call}; done"));
+            let measure = format!("{measure} in a loop over {count} files in `{names}`, each call");
             table.extra(&measure, times.map(|total| total / count as f64), 1.0);
         }
     }
