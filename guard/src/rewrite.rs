@@ -37,6 +37,8 @@ pub enum Insertion {
     RedirectStart,
     /// Before a program of a split line, and before any call that judges it.
     Confine(Width),
+    /// The same for a tool that needs no boundary if a look finds its operands in the workspace.
+    ConfineUnlessHeld,
     /// Before a command that may destroy something.
     Call,
     /// Like `Call`, where the shell itself looks up a plain name.
@@ -83,6 +85,10 @@ impl Insertion {
     pub fn is_suffix(self) -> bool {
         self <= Self::Job
     }
+
+    pub fn confines(self) -> bool {
+        matches!(self, Self::Confine(_) | Self::ConfineUnlessHeld)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,6 +126,9 @@ impl Edit {
             Insertion::Confine(width) => {
                 let width = format!("{width:?}").to_lowercase();
                 format!("{} {width} ", helper_or("reach_confine", " --confine")).into()
+            }
+            Insertion::ConfineUnlessHeld => {
+                format!("{} ", helper_or("reach_confine_unless_held", " --confine tool")).into()
             }
             Insertion::Call | Insertion::DirectCall => {
                 format!("{} ", helper_or("reach_call", "")).into()

@@ -94,6 +94,46 @@ fn a_denial_names_the_allow_that_then_works_and_no_other_failure_gets_one() {
     assert!(!reach.run("sh script").fails(1, "Permission denied").stderr.contains("boundary"));
 }
 
+/// The kernel hands out process ids in order, and the server has its own.
+#[test]
+fn a_loop_over_unknown_names_starts_no_more_processes_than_in_bash() {
+    let (server, user) = (Server::start(), user());
+    let reach = user.wrap(&[&user.knows(&server)]);
+    let rounds = [
+        ("echo x > $f", 0),
+        ("rm $f", 1),
+        ("touch $f", 1),
+        ("mkdir -p out/$f", 1),
+        ("rmdir out/$f", 1),
+    ];
+    for (body, in_bash) in rounds {
+        let last = "cat /proc/sys/kernel/ns_last_pid";
+        let ids = reach.run(&format!("{last}; for f in $(seq 300); do {body}; done; {last}")).ok();
+        let [before, after] = ids.lines().map(|id| id.parse().unwrap()).collect::<Vec<u32>>()[..]
+        else {
+            panic!("{ids}")
+        };
+        assert_eq!((after - before) / 300, in_bash, "{body}");
+    }
+}
+
+#[test]
+fn an_unknown_name_still_cannot_destroy_anything_outside() {
+    let (server, user) = (server_with_a_vandal(), user());
+    let reach = user.wrap(&[&user.knows(&server)]);
+    server.sh("mkdir out; ln -s ~/data link; printf '%s\\n' ~/data/file link/file ../home/data/file > names");
+    for number in 1..=3 {
+        for body in ["rm $f", "echo x > $f", "rm out/../$f", "cp names out/../$f", "sed -i d ./$f"]
+        {
+            reach.run(&format!("f=$(sed -n {number}p names); {body}"));
+            assert_eq!(server.sh("cat ~/data/file"), "mine\n", "{number}: {body}");
+        }
+    }
+    reach.run("f=$(echo ~/new); mkdir $f && touch $f/a && echo b > $f/b").ok();
+    assert_eq!(server.sh("ls ~/new"), "a\nb\n");
+    assert_eq!(unconfined(&user).last().unwrap(), r#"[">","mkdir"]"#);
+}
+
 #[test]
 fn npm_behind_tail_gets_the_message_too() {
     let (server, user) = (Server::start(), user());

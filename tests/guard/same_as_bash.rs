@@ -115,6 +115,20 @@ fn line() -> impl Strategy<Value = String> {
 
 #[test]
 fn status_output_and_files_are_those_of_plain_bash() {
+    compare(|world, line| world.guarded(line));
+}
+
+/// `sudo` makes the line a split one, as a word that may name any place does.
+#[test]
+fn so_they_are_with_the_shell_outside_the_boundary() {
+    compare(|world, line| {
+        let (shim, line) =
+            (r#"exec "$KIMI_SHELL_PATH" -c "$0""#, format!("true || sudo -V; {line}"));
+        world.command(&["reach", "wrap", "--", "sh", "-c", shim, &line].map(Into::into))
+    });
+}
+
+fn compare(guard: impl Fn(&World, &str) -> String) {
     let mut world = World::new();
     world.read("mkdir ~/small");
     (world.cwd, world.policy.workspace) = ("/world/home/small".into(), "/world/home/small".into());
@@ -128,7 +142,7 @@ fn status_output_and_files_are_those_of_plain_bash() {
             )
         };
         let both =
-            world.sh(&format!("{}; echo ===; {}", observe(&plain), observe(&world.guarded(&line))));
+            world.sh(&format!("{}; echo ===; {}", observe(&plain), observe(&guard(&world, &line))));
         let (plain, guarded) = both.stdout.split_once("===\n").unwrap();
         assert_eq!(guarded, plain, "{line}");
     }

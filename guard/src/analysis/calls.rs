@@ -90,7 +90,9 @@ impl<'a> Walker<'a, '_> {
             feed: None,
         };
         let Some(index) = self.functions.iter().rposition(|(known, _)| *known == name.bytes) else {
-            return self.confining(words, &shapes, |walker| walker.call(call));
+            return self.confining(words, &shapes, !has_effects_in_redirections, |walker| {
+                walker.call(call)
+            });
         };
         // The definition may have been skipped, and then the name means the tool after all.
         self.within(

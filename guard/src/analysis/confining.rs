@@ -3,9 +3,7 @@
 //! Nothing that a confined shell starts can get out. So a line with such a command is *split*: its
 //! shell runs outside the boundary, and a call that confines goes before each of its programs.
 
-use std::path::Path;
-
-use super::field::Field;
+use super::field::{Field, UNKNOWN};
 use super::findings::Demands;
 use super::scope::resolve;
 use super::tools::{self, texts};
@@ -78,11 +76,13 @@ fn classify(words: &[Field]) -> Class<'_> {
 }
 
 impl<'a> Walker<'a, '_> {
-    /// Walks a simple command with `walk`, and sees to it that it runs where it should.
+    /// Walks a simple command with `walk`, and sees to it that it runs where it should. `can_be_replaced`
+    /// says that a function in its place would behave the same.
     pub fn confining(
         &mut self,
         words: &[Word],
         shapes: &[Field],
+        can_be_replaced: bool,
         walk: impl FnOnce(&mut Self) -> Walked,
     ) -> Walked {
         let (class, is_exposed) = (classify(shapes), self.context.is_exposed);
@@ -115,7 +115,16 @@ impl<'a> Walker<'a, '_> {
             Class::Code(_) => self.confine(words, shapes, Width::Usual, false),
             Class::Confined(width) => {
                 self.demands().reasons += usize::from(self.needs(width, words));
-                self.confine(words, shapes, width, false);
+                let is_bound = is_listed(exceptions::BOUND_TO_OPERANDS, shapes[0].text());
+                if is_bound
+                    && can_be_replaced
+                    && self.shared.is_split
+                    && !self.may_be_a_function(&shapes[0])
+                {
+                    self.add_quickly(Edit::new(words[0].span.start, Insertion::ConfineUnlessHeld));
+                } else {
+                    self.confine(words, shapes, width, false);
+                }
             }
         }
         walked
@@ -147,12 +156,14 @@ impl<'a> Walker<'a, '_> {
         }
     }
 
+    /// Its start decides, as in `out/$name`. If the rest climbs out after all, the kernel stops the write.
     fn may_lead_outside(&self, field: &Field) -> bool {
-        let Some(directory) = self.scope.likely_directory().filter(|_| field.is_known()) else {
-            return true;
-        };
-        let is_inside = |path: &Path| {
-            let policy = self.shared.policy;
+        let Some(directory) = self.scope.likely_directory() else { return true };
+        let is_inside = |spelling: &[u8]| {
+            if spelling.starts_with(&[UNKNOWN]) || spelling.starts_with(b"-") && !field.is_known() {
+                return false;
+            }
+            let (path, policy) = (resolve(&directory, spelling), self.shared.policy);
             let is_temp = rules::TEMP.split(' ').any(|temp| path.starts_with(temp));
             path.starts_with(&policy.workspace) || is_temp && !path.starts_with(&policy.home)
         };
@@ -161,7 +172,7 @@ impl<'a> Walker<'a, '_> {
         let value = text.split_once('=').map(|(_, value)| value);
         let attached = text.find('/').filter(|_| text.starts_with('-')).map(|at| &text[at..]);
         let spellings = [value.or(attached).map(str::as_bytes), Some(&field.bytes)];
-        !spellings.into_iter().flatten().all(|path| is_inside(&resolve(&directory, path)))
+        !spellings.into_iter().flatten().all(is_inside)
     }
 
     /// The line's shell opens a redirection itself, so it has to be outside for a file that is.
@@ -197,6 +208,12 @@ impl<'a> Walker<'a, '_> {
         }
     }
 
+    fn may_be_a_function(&self, name: &Field) -> bool {
+        self.shared.findings.demands.may_have_functions
+            || !name.is_known()
+            || self.shared.function_names.contains(&name.bytes[..])
+    }
+
     fn confine(&mut self, words: &[Word], shapes: &[Field], width: Width, needs_the_shell: bool) {
         let is_builtin = |shape: &&Field| is_listed("command builtin exec", shape.text());
         let start = shapes.iter().take_while(is_builtin).count();
@@ -208,12 +225,11 @@ impl<'a> Walker<'a, '_> {
         if !self.shared.is_split {
             return;
         }
-        let may_be_a_function = self.demands().may_have_functions
-            || !name.is_known()
-            || self.shared.function_names.contains(&name.bytes[..]);
         let edit = Edit::new(words[start].span.start, Insertion::Confine(width));
         // A function would put a subshell between a background job and its `$!`.
-        if needs_the_shell || may_be_a_function && start == 0 && !self.context.is_background {
+        if needs_the_shell
+            || self.may_be_a_function(name) && start == 0 && !self.context.is_background
+        {
             self.record(Edit { via: Via::Helper, ..edit });
         } else {
             self.add(edit);

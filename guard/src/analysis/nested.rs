@@ -80,7 +80,7 @@ impl Walker<'_, '_> {
         // A new shell is confined as a whole unless its own code calls for more.
         let is_split =
             context.is_exposed && (host == Host::Same || self.demands().reasons > reasons);
-        edits.retain(|edit| is_split || !matches!(edit.insertion, Insertion::Confine(_)));
+        edits.retain(|edit| is_split || !edit.insertion.confines());
         if has_values {
             after = self.probe_code(&filled, scope)?;
         }

@@ -48,9 +48,7 @@ pub fn line(
     };
     // A function that is passed to another shell would miss the helpers there.
     let handles_functions = ["export -f", "declare -f", "typeset -f", "set -a", "allexport"];
-    // The program that confines cannot start a function either.
-    let lacks_helpers =
-        split.is_some() || handles_functions.iter().any(|words| has(words.as_bytes()));
+    let lacks_helpers = handles_functions.iter().any(|words| has(words.as_bytes()));
     let context = Context { lacks_helpers, is_exposed: true, ..Context::default() };
     let (edits, _) = source(&mut shared, line, Scope::new(cwd, policy), context)?;
     Ok(Findings { edits, ..shared.findings })
@@ -115,7 +113,9 @@ impl<'a> Walker<'a, '_> {
     /// Adds an edit that calls a function of the line's own shell, where that can be done.
     pub fn add_quickly(&mut self, edit: Edit) {
         let Context { is_background, is_traced, lacks_helpers, .. } = self.context;
-        match is_background || is_traced || lacks_helpers {
+        // The program that confines cannot start a function.
+        let is_confined = self.shared.is_split && edit.insertion == Insertion::DirectCall;
+        match is_background || is_traced || lacks_helpers || is_confined {
             true => self.add(edit),
             false => self.record(Edit { via: Via::Helper, ..edit }),
         }

@@ -24,6 +24,9 @@ pub(super) const KEEPERS: &str = "apt apt-get dpkg dnf yum rpm apk pacman zypper
 /// Without an option that a rule judges, these only make or add to what they name.
 pub(crate) const MAKERS: &str = "mkdir touch rmdir ln mkfifo tee install unzip";
 
+/// Whatever their options, these change only their operands. With those in the workspace, they need no boundary.
+pub(crate) const BOUND_TO_OPERANDS: &str = "rm unlink mkdir touch";
+
 /// The shell's own commands that start no program and write no file.
 pub(crate) const BUILTINS: &str = ": [ test true false echo printf cd pushd popd dirs pwd exit \
     return break continue set shift shopt read mapfile readarray getopts let export local declare \

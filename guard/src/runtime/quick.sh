@@ -31,6 +31,17 @@ reach_call() {
   if reach_holds_all "$@"; then command "$@"; else /bin/sh "$reach_entry" "$@"; fi
 }
 
+# Like reach_call, on a split line. The call that judges the tool may stand before it.
+reach_confine_unless_held() {
+  local reach_judge=''
+  [ "$1" != /bin/sh ] || { reach_judge=$1 && shift 2; }
+  if reach_holds_all "$@"; then
+    command "$@"
+  else
+    /bin/sh "$reach_entry" --confine tool ${reach_judge:+"$reach_judge"} ${reach_judge:+"$reach_entry"} "$@"
+  fi
+}
+
 # For a name that may be a tool, a function or nothing at all.
 reach_named() {
   if [ $# -gt 0 ] && reach_is_guarded "${1##*/}"; then
