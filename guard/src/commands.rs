@@ -37,7 +37,7 @@ pub fn first_checkpoint(armed: &Path, policy: &Policy) -> Vec<OsString> {
 
 /// Prints a line for each thing that checkpoints are known not to cover. It takes none.
 pub fn gaps(armed: &Path, policy: &Policy) -> Vec<OsString> {
-    runtime::armed(armed, &Settings::new(policy, "line", b""), "guard_coverage", &[])
+    runtime::before_any_line(armed, &Settings::new(policy, "line", b""), "guard_coverage")
 }
 
 /// The commands that go around a file tool's change to one path. Each may be given one more

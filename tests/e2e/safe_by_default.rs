@@ -62,6 +62,17 @@ fn where_nothing_holds_a_boundary_the_rules_stand_alone_and_reach_says_so() {
 }
 
 #[test]
+fn commands_that_only_read_leave_nothing_in_the_home_folder() {
+    let (server, user) = (Server::start(), user());
+    let before = server.sh("ls -A ~");
+    assert!(!before.contains(".local"), "{before}");
+    let reach = user.wrap(&[&user.knows(&server)]);
+    assert_eq!(reach.run("ls -A ~").ok(), before);
+    reach.run("touch new").ok();
+    assert!(server.sh("ls ~/.local/state/reach").contains("guard-"));
+}
+
+#[test]
 fn guard_rules_has_no_boundary() {
     let (server, user) = (Server::start(), user());
     server.sh("echo 'touch ~/made' > script");

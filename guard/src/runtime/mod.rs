@@ -113,26 +113,34 @@ pub fn armed(
     function: &str,
     arguments: &[&[u8]],
 ) -> Vec<OsString> {
-    call_installed(shell, armed, settings, function, arguments)
+    call_installed(shell, armed, settings, "", function, arguments)
+}
+
+/// [`armed`], for a look that must leave nothing behind, and so cannot ask for the sheltered script. Until
+/// that has a folder, no confined command has run, which might have changed the other copy.
+pub fn before_any_line(armed: &Path, settings: &Settings, function: &str) -> Vec<OsString> {
+    let choice = r#"[ -e "${reach_script%/*}" ] || reach_script=$1/guard.sh"#;
+    call_installed(shell, armed, settings, choice, function, &[])
 }
 
 /// [`armed`], for the shell that stays around a running line.
 pub fn around_line(armed: &Path, settings: &Settings, arguments: &[&[u8]]) -> Vec<OsString> {
     let start = |code: &[u8], arguments: &[&[u8]]| unlisted(&with_arguments(code, arguments));
-    call_installed(start, armed, settings, "guard_line", arguments)
+    call_installed(start, armed, settings, "", "guard_line", arguments)
 }
 
 fn call_installed(
     start: impl Fn(&[u8], &[&[u8]]) -> Vec<OsString>,
     armed: &Path,
     settings: &Settings,
+    choice: &str,
     function: &str,
     arguments: &[&[u8]],
 ) -> Vec<OsString> {
     let folder = armed.as_os_str().as_bytes();
     let in_the_folder = armed.join("guard.sh");
     let script = settings.policy.sheltered_script.as_ref().unwrap_or(&in_the_folder);
-    let call = format!("\n{}{function} \"$@\"", piece(START));
+    let call = format!("\n{choice}\n{}{function} \"$@\"", piece(START));
     let code = [b"reach_script=", &quote::word(script.as_os_str().as_bytes())[..], call.as_bytes()];
     start(&code.concat(), &[&[folder, &settings.script(folder)], arguments].concat())
 }
