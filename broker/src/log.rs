@@ -175,6 +175,23 @@ mod tests {
     }
 
     #[test]
+    fn an_entry_says_what_ran_and_when_it_started() {
+        let minute = std::time::Duration::from_secs(60);
+        let (line, home) = ([b'x'; LONGEST_TEXT], tempfile::tempdir().unwrap());
+        let entry = Entry::command(&line).in_turn("1-a");
+        let entry = entry.finish("ssh://web/srv".into(), Instant::now() - minute, 3, None);
+        assert!(humantime::parse_rfc3339(&entry.time).unwrap() + minute <= SystemTime::now());
+        assert!(entry.duration_ms >= 60_000);
+        assert_eq!((entry.version, entry.status, &*entry.kind), (1, 3, "command"));
+        assert_eq!((entry.turn.as_deref(), &*entry.target), (Some("1-a"), "ssh://web/srv"));
+        assert_eq!(entry.command.as_ref().unwrap().as_bytes(), line);
+
+        Log::of_prompts(home.path()).append(&entry.with_kind("hook"));
+        assert!(Log::new(home.path()).entries().unwrap().is_empty());
+        assert_eq!(Log::of_prompts(home.path()).entries().unwrap()[0].kind, "hook");
+    }
+
+    #[test]
     fn reads_format_1_after_a_torn_line() {
         let home = tempfile::tempdir().unwrap();
         let stored = r#"{"version":1,"time":"2026-01-01T00:00:00Z","target":"ssh://web/srv","kind":"command","command":"rm a","file":null,"status":0,"duration_ms":5,"decision":"RELOCATE","code":"RELOCATE_DELETE","undo_id":"1-a"}"#;

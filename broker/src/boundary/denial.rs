@@ -240,6 +240,7 @@ mod tests {
             assert!(paths_in(line.as_bytes()).contains(&path.as_bytes()), "{line}");
         }
         assert!(paths_in(b"git@host: Permission denied (publickey).").is_empty());
+        assert_eq!(paths_in(b"/bin/tool: Permission denied for /h/x."), [b"/h/x"]);
         assert!(REMOVAL.is_match(b"cannot remove") && FOLDER.is_match(b"mkdir"));
     }
 
