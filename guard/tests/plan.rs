@@ -250,7 +250,7 @@ proptest! {
             Plan::Refuse(refusal) => prop_assert_ne!(refusal.report.code, "BLOCK_GUARD_FAILED"),
             Plan::Guarded(guarded) => {
                 let armed = Path::new("/tmp/guard");
-                let argv = guarded.argv(&armed, Path::new("/bin/bash"));
+                let argv = guarded.argv(armed, Path::new("/bin/bash"));
                 prop_assert!(argv.iter().all(|argument| !argument.as_encoded_bytes().contains(&0)));
             }
             Plan::Untouched => {}

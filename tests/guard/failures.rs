@@ -156,7 +156,7 @@ fn works_on_a_noexec_mount() {
     else {
         panic!("the line needs the guard")
     };
-    let steps = [reach_guard::arm("test"), plan.argv(&armed, world.shell.as_ref())];
+    let steps = [reach_guard::arm("test"), plan.argv(armed, world.shell.as_ref())];
     let [arm, line] = steps.map(|argv| world.command(&argv));
     let script = format!(
         "mount -t tmpfs -o noexec none /tmp && cp /bin/true /tmp && ! /tmp/true && TMPDIR=/tmp {arm} && {line}"
