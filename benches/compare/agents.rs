@@ -53,41 +53,44 @@ fn headless<'a>(
     program.args(args).envs(model.environment())
 }
 
-/// The median time of each of the three calls.
-fn time_calls(user: &User, server: &Server, target: &str, agent: &'static str) -> [f64; 3] {
-    server.sh("echo v0 > file");
+/// Has the model make three calls in each of `runs` rounds, each after `pause`. Returns the median time of each, and the turn.
+fn time_rounds(
+    user: &User,
+    (options, agent): (&[&str], &str),
+    (runs, pause): (usize, Duration),
+    round: impl Fn(usize) -> [Call; 3] + Send + Sync + 'static,
+) -> ([f64; 3], Turn) {
     let model = MockModel::start(move |request| {
-        std::thread::sleep(THINKING);
+        std::thread::sleep(pause);
         let step = request.step();
-        Vec::from_iter((step < 3 * RUNS).then(|| calls(agent, step / 3)[step % 3].clone()))
+        Vec::from_iter((step < 3 * runs).then(|| round(step / 3)[step % 3].clone()))
     })
     .unwrap();
-    let turn = Turn::of(
-        headless(&mut user.reach(&[target, "--files", "target", agent]), user, agent, &model),
-        &model,
-    );
+    let turn = Turn::of(headless(user.reach(options).arg(agent), user, agent, &model), &model);
+    let times =
+        turn.transcript.windows(2).map(|pair| millis(pair[1].received - pair[0].received - pause));
+    ([0, 1, 2].map(|kind| median(times.clone().skip(kind).step_by(3).collect())), turn)
+}
+
+fn time_calls(user: &User, server: &Server, target: &str, agent: &'static str) -> [f64; 3] {
+    server.sh("echo v0 > file");
+    let launch = (&[target, "--files", "target"][..], agent);
+    let (times, turn) = time_rounds(user, launch, (RUNS, THINKING), move |run| calls(agent, run));
     assert_eq!(server.sh("cat file"), format!("v{RUNS}\n"), "{:?}", turn.last().results());
-    let times = turn
-        .transcript
-        .windows(2)
-        .map(|pair| millis(pair[1].received - pair[0].received - THINKING));
-    [0, 1, 2].map(|kind| median(times.clone().skip(kind).step_by(3).collect()))
+    times
 }
 
 /// Unlike `wrap`, a launch does not wait for the checkpoint to say what a removal has kept.
 fn time_a_removal(user: &User, target: &str, guard: &str) -> f64 {
     let make = "for d in $(seq 100); do mkdir -p src/$d; for f in $(seq 100); do echo $f > src/$d/$f; done; done";
-    let (lines, pause) = ([make, "touch ready", "rm -r src"], Duration::from_secs(1));
-    let model = MockModel::start(move |request| {
-        std::thread::sleep(pause);
-        let step = request.step();
-        Vec::from_iter((step < 3 * 3).then(|| Call::bash(lines[step % 3])))
-    })
-    .unwrap();
-    let mut reach = user.reach(&[target, "--guard", guard, "claude"]);
-    let turn = Turn::of(headless(&mut reach, user, "claude", &model), &model);
-    let pairs = turn.transcript.windows(2).skip(2).step_by(3);
-    median(pairs.map(|pair| millis(pair[1].received - pair[0].received - pause)).collect())
+    let round = move |_| [make, "touch ready", "rm -r src"].map(Call::bash);
+    let ([.., removal], _) = time_rounds(
+        user,
+        (&[target, "--guard", guard], "claude"),
+        (3, Duration::from_secs(1)),
+        round,
+    );
+    removal
 }
 
 pub fn measure(table: &mut Table) {

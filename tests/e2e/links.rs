@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use reach_base::paths::children;
+
 fn has_anchor(page: &str, anchor: &str) -> bool {
     let slug = |heading: &str| {
         let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
@@ -15,12 +17,9 @@ fn has_anchor(page: &str, anchor: &str) -> bool {
 #[test]
 fn the_manual_has_no_dead_link() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files =
-        [root.to_owned(), root.join("docs")].into_iter().flat_map(|it| fs::read_dir(it).unwrap());
+    let files = children(root).chain(children(&root.join("docs")));
     let (mut checked, mut dead) = (0, Vec::new());
-    for page in
-        files.map(|it| it.unwrap().path()).filter(|it| it.extension() == Some("md".as_ref()))
-    {
+    for page in files.filter(|it| it.extension() == Some("md".as_ref())) {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.starts_with("https://")) {
